@@ -19,15 +19,13 @@ TASKS_AHEAD_PER_WORKER = 4
 class Pool(ABC):
     size: int
 
-    def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], ahead: int = TASKS_AHEAD_PER_WORKER
-    ) -> Generator[Result, None, None]:
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
         """`function(item)` for each item, in order. Closing the iterator cancels the rest."""
         packed, remaining = pack(function), iter(items)
         tasks: deque[Any] = deque()
         try:
             while True:
-                room = ahead * self.size - len(tasks)
+                room = TASKS_AHEAD_PER_WORKER * self.size - len(tasks)
                 tasks.extend(self.submit(packed, pack(item)) for item in islice(remaining, room))
                 if not tasks:
                     return

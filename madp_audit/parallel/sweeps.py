@@ -80,8 +80,7 @@ def sweep(
             collect(map(function, todo if workers else _while_short(todo)))
     if len(results) < len(todo):
         with open_pool(workers=workers, scheduler=scheduler) as pool:
-            # Every result is kept anyway, so no worker need wait for a long task of another's.
-            collect(pool.map(function, todo[len(results) :], ahead=len(todo)))
+            collect(pool.map(function, todo[len(results) :]))
     return results
 
 
