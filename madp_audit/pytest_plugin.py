@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from madp_audit.suite import DEFAULT_ALPHA, Suite, open_suites
+from madp_audit.text import aligned, visible
 
 _OPTIONS = {
     "alpha": f"The chance of any false alarm in the whole run. Default: {DEFAULT_ALPHA:g}.",
@@ -107,11 +108,9 @@ class _Run:
         rows = sorted(self._rows + self._suite.rows, key=lambda row: row["test"])
         if not rows:
             return
-        table = [_HEADER, *([*row["cells"], row["test"]] for row in rows)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         terminalreporter.section("privacy audits")
-        for line in table:
-            terminalreporter.line("  ".join(map(str.ljust, line, widths)).rstrip())
+        for line in aligned([_HEADER, *([*row["cells"], row["test"]] for row in rows)]):
+            terminalreporter.line(visible(line))
         alpha = min(1.0, self._suite.alpha + sum(row["own_alpha"] for row in rows))
         terminalreporter.line(
             f"The chance of any false alarm is at most {alpha:g}. Repeat with --madp-seed {self._suite.seed}."

@@ -10,6 +10,7 @@ from madp_audit.cli import options
 from madp_audit.cli.output import say, say_json
 from madp_audit.errors import UsageError
 from madp_audit.rounding import upper_text
+from madp_audit.text import exact_text
 
 if TYPE_CHECKING:
     from madp_audit.accounting import PrivacyProfile
@@ -26,7 +27,7 @@ def account(
     grid: shared.Grid = None,
     norm: shared.Norm = "linf",
     coordinates: shared.Coordinates = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Prove what adding a noise guarantees."""
     if (epsilon is None) == (delta is None):
@@ -38,9 +39,9 @@ def account(
     query = shared.query(sensitivity, norm, coordinates)
     default = default_grid(Additive(Laplace(1.0), **query))
     law = noise_named(noise, scale, bound=bound, grid=grid, default=default)
-    profile = accounting.account(law, times=shared.uses(times), **query)
+    profile = accounting.account(law, times=times, **query)
     answer, lines = _at_delta(profile, delta or 0.0) if epsilon is None else _at_epsilon(profile, epsilon)
-    if json:
+    if as_json:
         more = {"advantage": profile.advantage, "assumptions": profile.assumptions}
         say_json({**shared.document("account", law, times, query), **answer, **more})
         return
@@ -50,9 +51,9 @@ def account(
 
 def _at_delta(profile: "PrivacyProfile", delta: float) -> tuple[dict[str, Any], list[str]]:
     found = profile.epsilon_bounds(delta)
-    lines = [f"At delta = {delta:g}, epsilon = {found}."]
+    lines = [f"At delta = {exact_text(delta)}, epsilon = {found}."]
     if found.lower == math.inf:
-        lines = [f"At delta = {delta:g}, no epsilon is finite."]
+        lines = [f"At delta = {exact_text(delta)}, no epsilon is finite."]
         if profile.least_delta > 1e-300:
             lines.append(
                 f"The supports differ: a finite epsilon needs delta = {upper_text(profile.least_delta, 6)}."
@@ -62,8 +63,8 @@ def _at_delta(profile: "PrivacyProfile", delta: float) -> tuple[dict[str, Any], 
 
 def _at_epsilon(profile: "PrivacyProfile", epsilon: float) -> tuple[dict[str, Any], list[str]]:
     found, (_, log_delta) = profile.delta_bounds(epsilon), profile.log_delta_bounds(epsilon)
-    lines = [f"At epsilon = {epsilon:g}, delta = {found}."]
+    lines = [f"At epsilon = {exact_text(epsilon)}, delta = {found}."]
     if 0 < found.upper < 1e-300:
-        lines = [f"At epsilon = {epsilon:g}, delta is at most e^{upper_text(log_delta, 6)}."]
+        lines = [f"At epsilon = {exact_text(epsilon)}, delta is at most e^{upper_text(log_delta, 6)}."]
     answer = {"epsilon": epsilon, "delta": found.upper, "delta_lower": found.lower, "log_delta": log_delta}
     return {**answer, "loose": found.loose}, lines

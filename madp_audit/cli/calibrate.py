@@ -9,6 +9,7 @@ from typer import Option
 from madp_audit.cli import noise_options as shared
 from madp_audit.cli import options
 from madp_audit.cli.output import say, say_json
+from madp_audit.text import exact_text
 
 
 def calibrate(
@@ -23,23 +24,22 @@ def calibrate(
     grid: shared.Grid = None,
     norm: shared.Norm = "linf",
     coordinates: shared.Coordinates = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Find the least noise that is proved to meet a target."""
     from madp_audit import accounting
 
-    query, uses = shared.query(sensitivity, norm, coordinates), shared.uses(times)
+    query = shared.query(sensitivity, norm, coordinates)
     law = accounting.calibrate(
-        noise, epsilon=epsilon, delta=delta, times=uses, bound=bound, grid=grid, **query
+        noise, epsilon=epsilon, delta=delta, times=times, bound=bound, grid=grid, **query
     )
-    assumptions = accounting.account(law, times=uses, **query).assumptions
-    if json:
+    assumptions = accounting.account(law, times=times, **query).assumptions
+    if as_json:
         answer = {"epsilon": epsilon, "delta": delta, "variance": law.variance, "assumptions": assumptions}
         say_json({**shared.document("calibration", law, times, query), **answer})
         return
     # Every digit is printed: for bounded noise, neither way of rounding is always safe.
     lines = [f"{name} = {value!r}" for name, value in asdict(law).items()]
-    lines.append(
-        f"This is ({epsilon:g}, {delta:g})-DP, with standard deviation {math.sqrt(law.variance):.6g}."
-    )
+    claim = f"({exact_text(epsilon)}, {exact_text(delta)})-DP"
+    lines.append(f"This is {claim}, with standard deviation {math.sqrt(law.variance):.6g}.")
     say("\n".join([*lines, "Assumptions:", *(f"  {text}" for text in assumptions)]))

@@ -1,14 +1,12 @@
 """`madp-audit check`"""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from madp_audit.cli import options
-from madp_audit.cli.output import progress_bar, say, say_json
+from madp_audit.cli.output import command_line, progress_bar, say, say_json
 from madp_audit.documents import require_writable_folder, write_atomically
 from madp_audit.errors import UsageError
 
@@ -36,7 +34,7 @@ def check(
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check a project's claims, its saved witnesses and its baseline."""
+    """Check a project's claims, saved witnesses and baseline."""
     from madp_audit.regression.checking import run_check
     from madp_audit.regression.project import Project
     from madp_audit.reporting.check_text import check_markdown, check_text, write_check_report
@@ -66,7 +64,7 @@ def check(
     for path, render in files:
         write_atomically(path, render(result))
     if out:
-        write_check_report(out, result, shlex.join(["madp-audit", *sys.argv[1:]]))
+        write_check_report(out, result, command_line())
     raise Exit(result.exit_code)
 
 

@@ -1,27 +1,45 @@
 """The entry point. Commands import their heavy parts when they run, to keep `--help` quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from madp_audit import __version__
 from madp_audit.cli.account import account
 from madp_audit.cli.calibrate import calibrate
 from madp_audit.cli.check import check
 from madp_audit.cli.init import init
-from madp_audit.cli.output import INTERRUPTED, fail
+from madp_audit.cli.output import INTERRUPTED, fail, say
+from madp_audit.cli.parsing import with_pairs_split
 from madp_audit.cli.replay import replay
 from madp_audit.cli.report import report
 from madp_audit.cli.samples import samples
 from madp_audit.cli.theorems import theorems
 from madp_audit.cli.train import train
-from madp_audit.cli.verify import verify, with_pairs_split
+from madp_audit.cli.verify import verify
 from madp_audit.errors import MadpAuditError
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"madp-audit {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def overview() -> None:
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
     """Is this differential-privacy claim true?
 
     Exit status: 0 verified or not refuted, 1 violated or misdeclared, 2 error, 3 inconclusive.

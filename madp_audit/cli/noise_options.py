@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from madp_audit.cli.parsing import whole_number
 from madp_audit.errors import UsageError
 
 _NAMES = "gaussian, laplace, uniform, bounded-laplace, discrete-laplace or discrete-gaussian."
@@ -14,7 +15,9 @@ Sensitivity = Annotated[
     list[float],
     Option(metavar="X", help="How far neighbouring inputs differ. Repeat it for each coordinate."),
 ]
-Times = Annotated[float, Option(metavar="K", help="Uses of the mechanism, such as 100 or 1e6.")]
+Times = Annotated[
+    int, Option(parser=whole_number, metavar="K", help="Uses of the mechanism, such as 100 or 1e6.")
+]
 Grid = Annotated[float | None, Option(help="Of a discrete noise: a power of two. Default: 1 for counts.")]
 Norm = Annotated[str, Option(metavar="linf|l1|l2", help="In which the sensitivity is measured.")]
 Coordinates = Annotated[int | None, Option(min=1, help="How many there are, if one sensitivity covers all.")]
@@ -27,19 +30,12 @@ def query(sensitivity: list[float], norm: str, coordinates: int | None) -> dict[
     return {"sensitivity": limits, "norm": norm, "shape": coordinates}
 
 
-def uses(times: float) -> int:
-    from madp_audit.accounting.profile import MAX_USES
-    from madp_audit.mechanisms.validation import require_count
-
-    return require_count("--times", times, 1, MAX_USES)
-
-
-def document(kind: str, noise: Any, times: float, asked: dict[str, Any]) -> dict[str, Any]:
+def document(kind: str, noise: Any, times: int, asked: dict[str, Any]) -> dict[str, Any]:
     return {
         "kind": kind,
         "format_version": 1,
         "noise": noise.name,
         **asdict(noise),
-        "times": int(times),
+        "times": times,
         **asked,
     }

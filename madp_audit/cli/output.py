@@ -1,5 +1,6 @@
 """Everything that the commands print."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,26 +8,30 @@ from typing import Any, NoReturn
 
 from madp_audit.documents import to_text
 from madp_audit.progress import Progress, Update, silent
+from madp_audit.text import visible
 
 INTERRUPTED = 130
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+def command_line() -> str:
+    return shlex.join(["madp-audit", *sys.argv[1:]])
 
 
 def say(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    print(visible(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def say_json(document: Any) -> None:
     sys.stdout.write(to_text(document))
 
 
+def warn(text: str) -> None:
+    print(visible(text), file=sys.stderr)
+
+
 def fail(message: str) -> NoReturn:
-    print(f"error: {printable(message)}", file=sys.stderr)
+    warn(f"error: {message}")
     sys.exit(2)
 
 
@@ -52,7 +57,7 @@ def progress_bar() -> Iterator[Progress]:
         task = bar.add_task("starting", total=None, detail="")
 
         def show(update: Update) -> None:
-            stage, detail = printable(update.stage), printable(update.detail)
+            stage, detail = visible(update.stage), visible(update.detail)
             bar.update(task, description=stage, completed=update.done, total=update.total, detail=detail)
 
         yield show

@@ -1,8 +1,10 @@
 """`madp-audit report`"""
 
+import sys
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from shutil import get_terminal_size
 from typing import Annotated
 
 from typer import Option
@@ -23,9 +25,12 @@ def report(
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Check every claim about the MA-LDP learner, and write index.html, report.md and report.json."""
+    """Check every claim about the MA-LDP learner.
+
+    Writes index.html, report.md and report.json.
+    """
     from madp_audit.maldp.study import run_study
     from madp_audit.reporting.folder import require_report_folder
     from madp_audit.reporting.study import study_document, study_summary, write_study_report
@@ -37,10 +42,11 @@ def report(
         )
         progress(Update("drawing the plots", 0.99, 1))
         page = write_study_report(out or _new_run_folder(), study)
-    if json:
+    if as_json:
         say_json(study_document(study))
     else:
-        say(f"{study_summary(study)}\n\nOpen {page}")
+        width = get_terminal_size().columns if sys.stdout.isatty() else None
+        say(f"{study_summary(study, width)}\n\nOpen {page}")
 
 
 def _new_run_folder() -> Path:

@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from madp_audit.claims import ApproximateDP, require_alpha
 from madp_audit.cli import options
-from madp_audit.cli.auditing import run_and_show
+from madp_audit.cli.audit_output import run_and_show
+from madp_audit.cli.parsing import whole_number
 from madp_audit.progress import Progress
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ def samples(
         list[str] | None, Option(metavar="COL", help="The key, if a run has a row for each. May be repeated.")
     ] = None,
     runs: Annotated[
-        int | None, Option(metavar="N", help="Runs on each input, those without a row included.")
+        int | None,
+        Option(parser=whole_number, metavar="N", help="Runs on each input, those without a row included."),
     ] = None,
     decimal: Annotated[
         str | None, Option(metavar="point|comma", help="The decimal mark, where the file leaves it open.")
@@ -38,7 +40,7 @@ def samples(
     seed: options.Seed = None,
     as_json: options.Json = False,
 ) -> None:
-    """Test a privacy claim on outputs that were logged on two neighbouring inputs."""
+    """Test a privacy claim on outputs logged on two neighbours."""
     from madp_audit.auditing.logs import Columns, read_logs
     from madp_audit.verification import audit_samples
     from madp_audit.verification.arguments import require_floats

@@ -21,9 +21,9 @@ def theorems(
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Test the MA-LDP talk's claims about regret on the running learner."""
+    """Test MA-LDP's regret claims on the running learner."""
     from madp_audit.maldp.theorems import run_theorems
     from madp_audit.maldp.theorems.text import to_text
 
@@ -37,7 +37,7 @@ def theorems(
             scheduler=scheduler,
             progress=progress,
         )
-    if json:
+    if as_json:
         say_json(result.to_json())
     else:
         say(to_text(result, details=details))

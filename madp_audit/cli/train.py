@@ -1,12 +1,12 @@
 """`madp-audit train`"""
 
-from decimal import Decimal, InvalidOperation
 from typing import Annotated
 
 from typer import Option
 
 from madp_audit.cli import options
 from madp_audit.cli.output import progress_bar, say, say_json
+from madp_audit.cli.parsing import whole_number
 from madp_audit.errors import UsageError
 
 _NOISES = (
@@ -16,7 +16,9 @@ _NOISES = (
 
 
 def train(
-    episodes: Annotated[str, Option(metavar="K", help="Users for each seed, such as 5000 or 1e12.")],
+    episodes: Annotated[
+        int, Option(parser=whole_number, metavar="K", help="Users for each seed, such as 5000 or 1e12.")
+    ],
     noise: Annotated[str, Option(metavar="NAME", help=_NOISES)] = "gaussian",
     epsilon: Annotated[float, Option(help="Of one user's release. Uniform noise ignores it.")] = 1.0,
     delta: Annotated[float, Option(help="Of one user's release. Noises with pure DP ignore it.")] = 1e-5,
@@ -37,7 +39,12 @@ def train(
         int | None, Option(help="Steps an episode. Default: 5, 6 or 4, by environment.")
     ] = None,
     hard_for: Annotated[
-        str | None, Option(metavar="K", help="The K that sets the gap of hard-to-learn. Default: --episodes.")
+        int | None,
+        Option(
+            parser=whole_number,
+            metavar="K",
+            help="The K that sets the gap of hard-to-learn. Default: --episodes.",
+        ),
     ] = None,
     engine: Annotated[
         str, Option(metavar="epochs|episodes", help="Draw whole epochs at once, or play every user.")
@@ -52,7 +59,7 @@ def train(
     seed: options.Seed = 0,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Train the MA-LDP learner and print its exact regret."""
     from madp_audit.maldp.training import Setup, run_training
@@ -70,7 +77,7 @@ def train(
         nodes=nodes,
         dim=dim,
         horizon=horizon,
-        hard_for=None if hard_for is None else _whole_number("--hard-for", hard_for),
+        hard_for=hard_for,
         rule=rule,
         rewards=rewards,
         graph=graph,
@@ -81,7 +88,7 @@ def train(
     with progress_bar() as progress:
         training = run_training(
             setup,
-            episodes=_whole_number("--episodes", episodes),
+            episodes=episodes,
             seeds=seeds,
             seed=seed or 0,
             workers=workers,
@@ -94,17 +101,7 @@ def train(
 
         spent = ledger_of(training)
         document["ledger"], text = spent.to_json(), f"{text}\n\n{spent}"
-    if json:
+    if as_json:
         say_json(document)
     else:
         say(text)
-
-
-def _whole_number(flag: str, text: str) -> int:
-    try:
-        number = Decimal(text)
-        if 1 <= number < 10**30 and number == int(number):
-            return int(number)
-    except InvalidOperation:
-        pass
-    raise UsageError(f"{flag} must be a positive whole number such as 5000 or 1e12, not {text!r}")

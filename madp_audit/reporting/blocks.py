@@ -22,8 +22,12 @@ class Badge:
 
     verdict: str
 
+    @property
+    def word(self) -> str:
+        return self.verdict.replace("_", " ")
+
     def __str__(self) -> str:
-        return f"{_SYMBOLS.get(self.verdict, '?')} {self.verdict.replace('_', ' ')}"
+        return f"{_SYMBOLS.get(self.verdict, '?')} {self.word}"
 
 
 @dataclass(frozen=True)
@@ -98,8 +102,3 @@ class Page:
     title: str
     summary: str
     blocks: Sequence[Block]
-
-
-def visible(text: str) -> str:
-    """Spell out control and direction characters, which could hide or reorder the text around them."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

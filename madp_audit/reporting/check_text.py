@@ -8,15 +8,14 @@ from madp_audit.regression.results import CheckResult, ClaimResult
 from madp_audit.reporting.audit_report import write_audit_report
 from madp_audit.reporting.markdown import markdown_code, markdown_table, markdown_text
 from madp_audit.rounding import lower_text, upper_text
+from madp_audit.text import aligned
 
 _HEADER = ("status", "name", "claim", "verdict", "eps at least", "eps at most", "draws")
 _OUTCOMES = {0: "passed", 1: "failed", 2: "could not be completed", 3: "is inconclusive"}
 
 
 def check_text(check: CheckResult) -> str:
-    table = [_HEADER, *map(_row, check.claims)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    parts = ["\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)]
+    parts = ["\n".join(aligned([_HEADER, *map(_row, check.claims)]))]
     names: dict[str, list[str]] = {}
     for claim in check.claims:
         names.setdefault(details(claim), []).append(claim.name)

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from madp_audit.reporting.blocks import visible
 from madp_audit.reporting.charts import Axis, Chart, Series
+from madp_audit.text import visible
 
 _WIDTH = 3.8
 _CHARACTER = 0.066  # inches, a little more than the average one

@@ -6,8 +6,9 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from madp_audit.reporting.blocks import Page, visible
+from madp_audit.reporting.blocks import Page
 from madp_audit.reporting.charts import Chart
+from madp_audit.text import visible
 
 SIGNATURE = '<meta name="generator" content="madp-audit">'
 

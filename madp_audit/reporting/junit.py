@@ -4,8 +4,8 @@ from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from madp_audit.regression.results import CheckResult, ClaimResult
-from madp_audit.reporting.blocks import visible
 from madp_audit.reporting.check_text import details
+from madp_audit.text import visible
 
 # An inconclusive claim must not look like a pass, and CI pages show a skip as one.
 _ELEMENTS = {"failed": "failure", "inconclusive": "failure", "error": "error", "waived": "skipped"}

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from madp_audit.reporting import blocks
-from madp_audit.reporting.blocks import Block, Inline, Page, visible
+from madp_audit.reporting.blocks import Block, Inline, Page
+from madp_audit.text import visible
 
 SIGNATURE = "<!-- written by madp-audit -->"
 

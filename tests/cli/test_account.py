@@ -1,22 +1,8 @@
 """`madp-audit account` and `madp-audit calibrate`."""
 
 import json
-import sys
 
 import pytest
-
-from madp_audit.cli.main import main
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["madp-audit", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or 0, *capsys.readouterr()
-
-    return command
 
 
 def test_account_gives_epsilon_or_delta(run):
@@ -26,6 +12,12 @@ def test_account_gives_epsilon_or_delta(run):
     assert (code, found["delta"], found["format_version"], found["loose"]) == (0, 1e-5, 1, False)
     assert found["epsilon_lower"] <= found["epsilon"] == pytest.approx(4.377178)
     assert json.loads(run(f"{gaussian} --epsilon 0")[1])["delta"] == pytest.approx(0.3829249)
+
+
+def test_a_guarantee_is_not_rounded_into_a_stronger_one(run):
+    query = "--noise laplace --sensitivity 1 --epsilon 1.0986123"
+    assert "This is (1.0986123, 0)-DP" in run(f"calibrate {query}")[1]
+    assert "At epsilon = 1.0986123, delta = 0 " in run(f"account {query} --scale 0.91024")[1]
 
 
 def test_account_explains_an_infinite_epsilon(run):
@@ -57,7 +49,8 @@ def test_what_calibrate_prints_can_be_given_to_account(run, noise):
         ("account --noise laplace --scale 1 --delta 0 --epsilon 1", "either --delta"),
         ("account --noise laplace --scale 1 --delta nan", "delta must be"),
         ("account --noise laplace --scale 0 --delta 0", "scale must be"),
-        ("account --noise laplace --scale 1 --delta 0 --times 0.5", "--times must be"),
+        ("account --noise laplace --scale 1 --delta 0 --times 0.5", "whole number"),
+        ("account --noise laplace --scale 1 --delta 0 --times 1e13", "times must be"),
         ("account --noise laplace --scale 1 --delta 0 --norm l2", "needs --coordinates"),
         ("account --noise bounded-laplace --scale 1 --delta 0", "needs a bound"),
         ("account --noise gausian --scale 1 --delta 0", "did you mean 'gaussian'"),

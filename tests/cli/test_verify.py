@@ -1,11 +1,7 @@
 import json
-import shlex
-import sys
 from pathlib import Path
 
 import pytest
-
-from madp_audit.cli.main import main
 
 SOURCE = """
 def noisy(x, rng):
@@ -17,18 +13,9 @@ def broken(x):
 """
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    Path("mine.py").write_text(SOURCE)
-
-    def command(line):
-        monkeypatch.setattr(sys, "argv", ["madp-audit", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return (stop.value.code or 0, *capsys.readouterr())
-
-    return command
+@pytest.fixture(autouse=True)
+def source(tmp_path):
+    (tmp_path / "mine.py").write_text(SOURCE)
 
 
 def test_a_violation_exits_1_with_a_witness_that_the_printed_line_replays(run):
@@ -57,6 +44,12 @@ def test_json_mirrors_the_result(run):
         1,
     )
     assert {"epsilon_lower", "float_epsilon_lower", "witness", "draws"} <= document.keys()
+
+
+def test_a_page_of_the_user_is_noticed_before_the_audit(run):
+    Path("index.html").write_text("mine")
+    status, out, err = run("verify laplace --out .")
+    assert (status, out, "not written by madp-audit" in err) == (2, "", True)
 
 
 def test_too_few_draws_exit_3(run):

@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 
 from madp_audit.claims import GaussianDP, ZeroConcentratedDP
 from madp_audit.mechanisms import Additive, Gaussian, Laplace, Uniform
-from madp_audit.reporting import write_audit_report
 from madp_audit.reporting.audit_charts import profile_chart, tradeoff_chart
+from madp_audit.reporting.audit_report import write_audit_report
 from madp_audit.verification import audit
 
 MARKUP = "<img src=x onerror=alert(1)></pre>'\"[link](x) | **b** $x$"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from textwrap import fill
 
 from madp_audit.maldp.study import Study
 from madp_audit.maldp.study.plan import CLAIMS, FINITE_PRECISION, REWARD_SHARING, TalkClaim
@@ -14,6 +15,8 @@ from madp_audit.reporting.study.theorems import claimed, overall_badge, tally
 from madp_audit.reporting.wording import at_least, count_text, listed, worst_verdict
 from madp_audit.verdict import Verdict
 
+_VERDICT_COLUMN = 14
+
 
 def overview(study: Study) -> str:
     verdicts = [verdict_on(claim, study) for claim in CLAIMS]
@@ -23,12 +26,14 @@ def overview(study: Study) -> str:
     return f"Of {len(verdicts)} privacy claims about the MA-LDP learner, {listed(counts)}."
 
 
-def study_summary(study: Study) -> str:
-    """For the terminal."""
+def study_summary(study: Study, width: int | None = None) -> str:
+    """For the terminal. Without a `width`, each claim is one line."""
     lines = [
-        f"{each.badge.verdict.replace('_', ' '):<13} {each.title.text}. {each.text} {each.advice}".rstrip()
+        f"{each.badge.word:<{_VERDICT_COLUMN}}{each.title.text}. {each.text} {each.advice}".rstrip()
         for each in headlines(study)
     ]
+    if width:
+        lines = [fill(line, width, subsequent_indent=" " * _VERDICT_COLUMN) for line in lines]
     return "\n\n".join([overview(study), *lines])
 
 

@@ -1,0 +1,71 @@
+"""How `verify`, `replay` and `samples` end: the result, its files and the exit status."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from madp_audit.cli.output import INTERRUPTED, command_line, progress_bar, say, say_json
+
+if TYPE_CHECKING:
+    from madp_audit.verification import AuditResult
+
+
+def run_and_show(
+    run: Callable[..., "AuditResult"], *, as_json: bool, out: Path | None, witness: Path | None = None
+) -> None:
+    """`run(progress=...)` is the audit."""
+    from madp_audit.verification import Interrupted
+
+    _require_writable(out, witness)
+    try:
+        with progress_bar() as progress:
+            result = run(progress=progress)
+    except Interrupted as interrupt:
+        result = interrupt.result
+    if as_json:
+        say_json(result.to_json())
+    else:
+        say(str(result))
+    for path, write in ((witness, _save_witness), (out, _write_page)):
+        remark = path and write(result, path)
+        if remark and not as_json:
+            say(remark)
+    code = result.verdict.exit_code
+    raise typer.Exit(INTERRUPTED if result.interrupted and code != 1 else code)
+
+
+def _require_writable(out: Path | None, witness: Path | None) -> None:
+    from madp_audit.auditing.witness import require_replaceable
+    from madp_audit.documents import require_writable_folder
+
+    if out:
+        from madp_audit.reporting.folder import require_report_folder
+
+        require_report_folder(out)
+    if witness:
+        require_writable_folder(witness.parent)
+        require_replaceable(witness)
+
+
+def _save_witness(result: "AuditResult", path: Path) -> str:
+    """A leak is never overwritten by the record of a run that found none."""
+    from madp_audit.verification import Witness
+
+    found = [witness for witness in (result.witness, result.float_witness) if witness]
+    best = next((witness for witness in found if witness.refutes_claim), None)
+    holds_leak = best is None and path.exists() and path.stat().st_size and Witness.load(path).refutes_claim
+    if holds_leak or not found:
+        return f"The draws show no violation, so {path} is left as it is."
+    chosen = best or found[0]
+    chosen.save(path)
+    return f"To test it again: {shlex.join(chosen.replay_command(path))}"
+
+
+def _write_page(result: "AuditResult", folder: Path) -> str:
+    from madp_audit.reporting.audit_report import write_audit_report
+
+    title = f"Audit of {result.target}"
+    return f"Open {write_audit_report(folder, {result.target: result}, title=title, command=command_line())}"

@@ -1,0 +1,19 @@
+"""Text laid out for people. Every pytest run imports this file, so it imports next to nothing."""
+
+from collections.abc import Sequence
+
+
+def visible(text: str) -> str:
+    """Spell out control and direction characters, which could drive a terminal, or hide or reorder text."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """One line for each row, in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def exact_text(value: float) -> str:
+    """Short where that loses nothing. A rounded epsilon or delta would state another guarantee."""
+    return f"{value:g}" if float(f"{value:g}") == value else repr(value)
