@@ -40,8 +40,11 @@ class Composition:
 
     @cached_property
     def largest_loss(self) -> float:
+        """The epsilon from which the finite loss adds nothing to delta."""
         if self.largest is None:
             return math.inf
+        if self.largest <= 0:
+            return 0.0
         nearest = float(self.largest)
         if nearest < self.largest if self.upper else nearest > self.largest:
             return math.nextafter(nearest, math.inf if self.upper else 0.0)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from dp_accounting import dp_event
 
-from madp_audit.accounting import account, claim_of, compose, profile_of
+from madp_audit.accounting import Bounds, account, claim_of, compose, profile_of
 from madp_audit.claims import ApproximateDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Additive, DiscreteLaplace, Gaussian, Laplace, RandomizedResponse
@@ -80,6 +80,20 @@ def test_no_noise_is_no_privacy():
             claim_of(event)
     assert profile_of(sampled(0.25, dp.NonPrivateDpEvent())).delta(100.0) == 0.25
     assert profile_of(repeated(dp.NonPrivateDpEvent(), 0)).advantage == 0
+
+
+@pytest.mark.parametrize("uses", [1, 3])
+@pytest.mark.parametrize("epsilon", [0.0, 0.5, 1.2, 3.0])
+def test_a_sample_that_is_released_whole_composes_with_noise(truth, brackets, uses, epsilon):
+    missed = 0.8**uses
+    with_record, without = np.outer([missed, 1 - missed], [0.2, 0.8]), np.outer([1, 0], [0.8, 0.2])
+    true = max(
+        truth.enumerated(with_record, without, epsilon), truth.enumerated(without, with_record, epsilon)
+    )
+    exposed = repeated(sampled(0.2, dp.NonPrivateDpEvent()), uses)
+    brackets(compose(exposed, dp_event.DiscreteLaplaceDpEvent(math.log(4), 1)).delta_bounds(epsilon), true)
+    assert profile_of(exposed).epsilon_bounds(0.9) == Bounds(0.0, 0.0)
+    assert profile_of(exposed).tradeoff(0.0) == pytest.approx(missed)
 
 
 def test_events_with_a_closed_form_claim_it():

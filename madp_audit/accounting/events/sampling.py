@@ -20,7 +20,7 @@ from madp_audit.mechanisms.randomness import Floats
 def sampled(inner: Composition, rate: float) -> tuple[Composition, ...]:
     """The record is removed, and it is added. `inner` must be the same in both directions, and `rate` < 1."""
     if inner.infinite == 1:
-        return (Composition(inner.upper, infinite=Decimal(rate)), *_only_seen_without(inner.upper, rate))
+        return _exposed_if_sampled(inner.upper, rate)
     if not inner.losses or (inner.is_sum and not inner.upper):
         return (Composition(inner.upper),)
     rho, top = inner.rho, inner.largest_loss
@@ -29,24 +29,27 @@ def sampled(inner: Composition, rate: float) -> tuple[Composition, ...]:
         inner = covering(epsilons, inner.upper_deltas(epsilons))
         if not inner.losses:
             return sampled(inner, rate)
-    ends = (
-        abs(float(_mixed(np.array(end), rate))) * (1 + (4e-16 if inner.upper else -4e-16))
-        for end in (top, -top)
-    )
+    ends = np.abs(_mixed(np.array([top, -top]), rate)).tolist()
     return tuple(
-        Composition(
-            inner.upper,
-            ((TabulatedLoss(atoms, atoms), 1),),
-            Fraction(end) if end < math.inf else None,
-            rho=rho,
-        )
+        _one_use(inner.upper, atoms, end, rho=rho)
         for atoms, end in zip(_both_ways(inner, rate), ends, strict=True)
     )
 
 
-def _only_seen_without(upper: bool, rate: float) -> tuple[Composition]:
-    atoms = Atoms.of([-math.log1p(-rate)], [0.0])
-    return (Composition(upper, ((TabulatedLoss(atoms, atoms), 1),), Fraction(atoms.losses[0])),)
+def _exposed_if_sampled(upper: bool, rate: float) -> tuple[Composition, Composition]:
+    """An output that does not show the record is still evidence against it, and offsets other losses."""
+    unseen = math.log1p(-rate)
+    return (
+        _one_use(upper, Atoms.of([unseen], [0.0]), unseen, infinite=Decimal(rate)),
+        _one_use(upper, Atoms.of([-unseen], [0.0]), -unseen),
+    )
+
+
+def _one_use(
+    upper: bool, atoms: Atoms, top: float, *, infinite: Decimal = chances.NEVER, rho: float = math.inf
+) -> Composition:
+    largest = Fraction(top + abs(top) * (4e-16 if upper else -4e-16)) if top < math.inf else None
+    return Composition(upper, ((TabulatedLoss(atoms, atoms), 1),), largest, infinite, rho)
 
 
 def _both_ways(inner: Composition, rate: float) -> tuple[Atoms, Atoms]:
