@@ -7,8 +7,10 @@ import mpmath as mp
 import numpy as np
 import pytest
 from dp_accounting import dp_event
+from scipy import stats
 
 from madp_audit.accounting import Bounds, account, claim_of, compose, profile_of
+from madp_audit.accounting.events.tree import merged
 from madp_audit.claims import ApproximateDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Additive, DiscreteLaplace, Gaussian, Laplace, RandomizedResponse
@@ -67,6 +69,21 @@ def test_other_events_get_an_upper_bound_from_dp_accounting(truth):
     assert plain.lower <= profile_of(never_truncated).epsilon(1e-5) <= 1.01 * plain.upper
 
 
+def test_only_equal_events_are_merged_even_if_others_print_alike():
+    def group(rate):
+        sizes = np.arange(3000)
+        return dp_event.MixtureOfGaussiansDpEvent(1000.0, sizes, stats.binom.pmf(sizes, 2999, rate))
+
+    assert repr(group(0.4)) == repr(group(0.6))
+    assert [count for _, count in merged([(group(0.4), 1), (group(0.6), 2), (group(0.4), 4)])] == [5, 2]
+
+
+def test_selected_randomized_response_keeps_any_two_buckets_as_neighbours():
+    response = dp.RandomizedResponseDpEvent(0.5, 2)
+    once = profile_of(dp_event.RepeatAndSelectDpEvent(response, 1.0, 1.0))
+    assert once.epsilon(1e-9) >= profile_of(response).epsilon_bounds(1e-9).lower
+
+
 @pytest.mark.parametrize("noise", [1e-4, 1e-8, 1e-20])
 def test_losses_so_large_that_floats_lose_digits_stay_on_the_safe_side(truth, noise):
     found = profile_of(repeated(sampled(5e-8, dp.GaussianDpEvent(noise)), 7)).delta_bounds(0.001)
@@ -120,6 +137,15 @@ def test_other_events_claim_their_whole_curve_and_not_only_its_end(uses):
         (repeated(GAUSSIAN, -1), "count must be"),
         (sampled(1.5, GAUSSIAN), "sampling_probability must be"),
         (sampled(0.5, dp.RandomizedResponseDpEvent(0.5, 2)), "Poisson sampling of"),
+        (dp.SampledWithoutReplacementDpEvent(10, 50, GAUSSIAN), "sample_size must be"),
+        (dp.SampledWithoutReplacementDpEvent(10, 5, dp.GaussianDpEvent(0.0)), "refuses"),
+        (
+            dp.ComposedDpEvent([sampled(0.5, GAUSSIAN), dp.SampledWithoutReplacementDpEvent(9, 5, GAUSSIAN)]),
+            "any one neighbour relation",
+        ),
+        (dp_event.TruncatedSubsampledGaussianDpEvent(-5, 0.1, 3, 1.0), "dataset_size must be"),
+        (dp_event.MixtureOfGaussiansDpEvent(1.0, [0, math.nan], [0.5, 0.5]), "sensitivity of at least 0"),
+        (dp_event.MixtureOfGaussiansDpEvent(1.0, [0, 31], [0.5, 0.5]), "past the limit"),
         (dp.ZCDpEvent(math.nan), "no valid Renyi"),
         (dp.ZCDpEvent(-1.0), "no valid Renyi|refuses"),
     ],

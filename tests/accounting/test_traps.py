@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import dp_accounting as dp
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -40,6 +41,33 @@ def test_the_gaussian_sensitivity_is_never_doubled():
     replace_one_event = dp.RandomizedResponseDpEvent(1.0, 2)
     assert account(Gaussian(1.0), 1.0).epsilon(1e-5) == pytest.approx(4.377, abs=1e-3)
     assert compose(dp.GaussianDpEvent(1.0), replace_one_event).epsilon(1e-5) == pytest.approx(4.377, abs=1e-3)
+
+
+@pytest.mark.parametrize("multiplier", [2, np.float32(2), 2.0], ids=repr)
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda inner: dp.SampledWithoutReplacementDpEvent(100, 100, inner),
+        lambda inner: dp.dp_event.RepeatAndSelectDpEvent(dp.PoissonSampledDpEvent(1.0, inner), 1.0, 1.0),
+    ],
+    ids=["without replacement", "selected"],
+)
+def test_uses_within_a_sample_count_whatever_the_type_of_their_multiplier(truth, around, multiplier):
+    epsilon = profile_of(around(dp.SelfComposedDpEvent(dp.GaussianDpEvent(multiplier), 100))).epsilon(1e-5)
+    assert truth.gaussian(5.0, epsilon) <= 1e-5
+
+
+@pytest.mark.parametrize(("noise", "shift"), [(1e-7, 1.0), (1.0, 29.0)])
+def test_a_gaussian_mixture_is_bounded_at_any_scale(truth, noise, shift):
+    profile = profile_of(dp.dp_event.MixtureOfGaussiansDpEvent(noise, [0, shift * noise], [0.999, 0.001]))
+    for epsilon in (0.0, 0.01, shift**2 / 4):
+        true = 0.001 * truth.gaussian(shift, math.log1p(math.expm1(epsilon) / 0.001))
+        assert true <= profile.delta(epsilon) <= 1.01 * true
+
+
+def test_a_gaussian_mixture_that_would_be_read_as_still_is_refused():
+    with pytest.raises(UsageError, match="chance of at least 1e-07"):
+        profile_of(dp.dp_event.MixtureOfGaussiansDpEvent(1.0, [0, 1], [1 - 1e-9, 1e-9]))
 
 
 def test_pure_epsilon_survives_composition_and_calibration():

@@ -1,6 +1,8 @@
 """Events whose upper bound comes from dp-accounting's own accountants. They have no lower bound here."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import dp_accounting as dp
@@ -8,43 +10,53 @@ import numpy as np
 
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.covers import UNBOUNDED, covering, epsilon_ladder
+from madp_audit.accounting.events.restating import in_floats, standardised
 from madp_audit.accounting.events.tree import Uses
 from madp_audit.accounting.profile import PrivacyProfile
-from madp_audit.claims import require_non_negative
 from madp_audit.errors import UsageError
 
+# In order of preference. Randomized response has the last two, and replacing a record is the harder one.
 _RELATIONS = {
     dp.NeighboringRelation.ADD_OR_REMOVE_ONE: "one record is added or removed",
-    dp.NeighboringRelation.REPLACE_SPECIAL: "one record is replaced by a blank one",
     dp.NeighboringRelation.REPLACE_ONE: "one record is replaced; noise multipliers are per that change",
+    dp.NeighboringRelation.REPLACE_SPECIAL: "one record is replaced by a blank one",
 }
 _ORDERS = np.concatenate([np.arange(11, 110) / 10, np.arange(11, 64), np.arange(64, 257, 16), [512, 1024]])
+MOST_SHIFT = 30  # standard deviations
+LARGEST_EPSILON = 700.0  # dp-accounting takes e^epsilon
 
 
 def by_loss_distribution(event: Any) -> PrivacyProfile:
     """One use of a Gaussian mixture or of truncated sampling. Its composition is left to this package."""
-    if isinstance(event, dp.dp_event.MixtureOfGaussiansDpEvent):
-        noise, shift = event.standard_deviation, max(event.sensitivities, default=0)
-    else:
-        noise, shift = event.noise_multiplier, 2
-    if require_non_negative("an event's noise", noise) < shift / 30:
-        raise UsageError(f"{type(event).__name__} is past the limit of 30 standard deviations of shift")
-    top = max(shift / noise * (shift / noise / 2 + 12), 1e-6) if noise else 1.0
-    accountant = dp.pld.PLDAccountant(value_discretization_interval=top / 20_000)
+    with _refusals_named([(event, 1)]):
+        event, shift = standardised(event)
+        if shift > MOST_SHIFT:
+            raise UsageError(
+                f"{type(event).__name__} is past the limit of {MOST_SHIFT} standard deviations of shift"
+            )
+        top = min(max(shift * (shift / 2 + 12), 1e-6), LARGEST_EPSILON)
+        accountant = dp.pld.PLDAccountant(value_discretization_interval=top / 20_000).compose(event)
     epsilons = epsilon_ladder(top)
-    deltas = np.asarray(_composed(accountant, [(event, 1)]).get_delta(epsilons)) * (1 + 1e-6) + 1e-15
+    deltas = np.asarray(accountant.get_delta(epsilons)) * (1 + 1e-6) + 1e-15
     return _profile(covering(epsilons, deltas), "PLDAccountant", accountant.neighboring_relation)
 
 
-def by_renyi_divergence(uses: Uses) -> PrivacyProfile:
-    """All the uses together, as they compose far better before their conversion to a curve than after."""
-    whole = dp.ComposedDpEvent([event for event, _ in uses])
-    accountants = (dp.rdp.RdpAccountant(_ORDERS.tolist(), relation) for relation in _RELATIONS)
-    accountant = next((each for each in accountants if each.supports(whole)), None)
-    if accountant is None:
-        names = ", ".join(sorted({type(event).__name__ for event, _ in uses}))
-        raise UsageError(f"cannot account for {names} under any one neighbour relation")
-    divergences = _composed(accountant, uses).rdp
+def by_renyi_divergence(uses: Uses, beside: Uses) -> PrivacyProfile:
+    """All the uses together, as they compose far better before their conversion to a curve than after.
+
+    beside: uses that are accounted elsewhere, and whose bounds do not cover replacing a record.
+    """
+    with _refusals_named(uses):
+        whole = in_floats(uses)
+        accountants = (
+            dp.rdp.RdpAccountant(_ORDERS.tolist(), relation)
+            for relation in _RELATIONS
+            if not (beside and relation is dp.NeighboringRelation.REPLACE_ONE)
+        )
+        accountant = next((each for each in accountants if each.supports(whole)), None)
+        if accountant is None:
+            raise UsageError(f"cannot account for {_names(uses + beside)} under any one neighbour relation")
+        divergences = accountant.compose(whole).rdp
     if not np.all(divergences >= -1e-12):
         raise UsageError(f"the event has no valid Renyi divergence: {uses[0][0]!r:.80}")
     # Canonne, Kamath and Steinke (2020), with room for the rounding in dp-accounting's series.
@@ -58,13 +70,18 @@ def by_renyi_divergence(uses: Uses) -> PrivacyProfile:
     return _profile(side, "RdpAccountant", accountant.neighboring_relation)
 
 
-def _composed(accountant: Any, uses: Uses) -> Any:
-    for event, count in uses:
-        try:
-            accountant.compose(event, count)
-        except (ValueError, TypeError, ArithmeticError) as error:
-            raise UsageError(f"dp-accounting refuses this {type(event).__name__}: {error}") from error
-    return accountant
+@contextmanager
+def _refusals_named(uses: Uses) -> Iterator[None]:
+    try:
+        yield
+    except UsageError:
+        raise
+    except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        raise UsageError(f"dp-accounting refuses this {_names(uses)}: {error}") from error
+
+
+def _names(uses: Uses) -> str:
+    return ", ".join(sorted({type(event).__name__ for event, _ in uses}))
 
 
 def _profile(side: Composition, source: str, relation: Any) -> PrivacyProfile:

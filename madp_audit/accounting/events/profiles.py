@@ -1,7 +1,6 @@
 """The profile of each kind of event."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
@@ -12,8 +11,9 @@ from madp_audit.accounting import chances
 from madp_audit.accounting.additive import account
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.events import borrowed
+from madp_audit.accounting.events.restating import require_chance
 from madp_audit.accounting.events.sampling import sampled
-from madp_audit.accounting.events.tree import uses_in
+from madp_audit.accounting.events.tree import merged, uses_in
 from madp_audit.accounting.profile import PrivacyProfile, composed, three_point_profile
 from madp_audit.claims import require_non_negative
 from madp_audit.errors import UsageError
@@ -29,15 +29,13 @@ _EXPOSED = PrivacyProfile(
 
 
 def event_profile(event: Any) -> PrivacyProfile:
-    uses = uses_in(event)
-    # An event that holds a list cannot be hashed, but equal events print alike.
-    counts: Counter[str] = Counter()
-    for use, count in uses:
-        counts[repr(use)] += count
-    distinct = [(use, counts[key]) for key, use in {repr(use): use for use, _ in uses}.items()]
-    parts = [(_PROFILES[type(use)](use), count) for use, count in distinct if type(use) in _PROFILES]
-    others = [(use, count) for use, count in distinct if type(use) not in _PROFILES]
-    return composed([*parts, (borrowed.by_renyi_divergence(others), 1)] if others else parts)
+    uses = merged(uses_in(event))
+    parts = [(_PROFILES[type(use)](use), count) for use, count in uses if type(use) in _PROFILES]
+    others = [(use, count) for use, count in uses if type(use) not in _PROFILES]
+    if others:
+        samples = [(use, count) for use, count in uses if type(use) in _ADD_OR_REMOVE_ONLY]
+        parts.append((borrowed.by_renyi_divergence(others, samples), 1))
+    return composed(parts)
 
 
 def _multiplied(kind: type[Noise], multiplier: Any) -> PrivacyProfile:
@@ -55,7 +53,7 @@ def _discrete_laplace(event: Any) -> PrivacyProfile:
 
 
 def _randomized_response(event: Any) -> PrivacyProfile:
-    chance = _require_chance("noise_parameter", event.noise_parameter)
+    chance = require_chance("noise_parameter", event.noise_parameter)
     buckets = require_count("num_buckets", event.num_buckets, 1, 2**53)
     if chance == 0 and buckets > 1:
         return _EXPOSED
@@ -67,7 +65,7 @@ def _randomized_response(event: Any) -> PrivacyProfile:
 
 
 def _poisson(event: Any) -> PrivacyProfile:
-    rate = _require_chance("sampling_probability", event.sampling_probability)
+    rate = require_chance("sampling_probability", event.sampling_probability)
     for use, _ in uses_in(event.event):
         if type(use) not in _MAY_BE_SAMPLED:
             raise UsageError(f"cannot account for Poisson sampling of a {type(use).__name__}")
@@ -78,21 +76,15 @@ def _poisson(event: Any) -> PrivacyProfile:
     return inner.mapped(lambda side: sampled(side, rate), "a data set with and without one record", sampling)
 
 
-def _require_chance(name: str, value: Any) -> float:
-    if require_non_negative(name, value) > 1 or 0 < value < 1e-75:
-        raise UsageError(f"{name} must be 0, or from 1e-75 to 1, not {value!r}")
-    return float(value)
-
-
 _MAY_BE_SAMPLED: dict[type, Callable[[Any], PrivacyProfile]] = {
     dp.GaussianDpEvent: lambda event: _multiplied(Gaussian, event.noise_multiplier),
     dp.LaplaceDpEvent: lambda event: _multiplied(Laplace, event.noise_multiplier),
     dp.dp_event.DiscreteLaplaceDpEvent: _discrete_laplace,
     dp.NonPrivateDpEvent: lambda _: _EXPOSED,
 }
-_PROFILES = _MAY_BE_SAMPLED | {
-    dp.RandomizedResponseDpEvent: _randomized_response,
+_ADD_OR_REMOVE_ONLY: dict[type, Callable[[Any], PrivacyProfile]] = {
     dp.PoissonSampledDpEvent: _poisson,
     dp.dp_event.MixtureOfGaussiansDpEvent: borrowed.by_loss_distribution,
     dp.dp_event.TruncatedSubsampledGaussianDpEvent: borrowed.by_loss_distribution,
 }
+_PROFILES = _MAY_BE_SAMPLED | _ADD_OR_REMOVE_ONLY | {dp.RandomizedResponseDpEvent: _randomized_response}
