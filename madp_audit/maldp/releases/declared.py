@@ -11,15 +11,15 @@ import learners
 from learners import Aux, Trajectory
 from learners.arrays import Bools, Floats
 from madp_audit.maldp.releases import loss_laws
-from madp_audit.maldp.releases.guarantees import SingleValue, law_of
+from madp_audit.maldp.releases.guarantees import SingleValue, law_of, profile_of_pair
 from madp_audit.maldp.releases.loss_laws import LossLaw
 from madp_audit.maldp.releases.pairs import Path, WorstPair
-from madp_audit.mechanisms import Additive, Mechanism, Noise
+from madp_audit.mechanisms import Mechanism, Noise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Release(Mechanism):
-    """All that the pair's agents send for one user. The declaration covers this one pair of trajectories."""
+    """All that the pair's agents send for one user. It is drawn on this one pair of trajectories."""
 
     aux: Aux
     pair: WorstPair
@@ -36,6 +36,9 @@ class Release(Mechanism):
     def worst_pair(self) -> tuple[Path, Path]:
         return self.pair.first, self.pair.second
 
+    def parts(self) -> tuple[Any, ...]:
+        return (profile_of_pair(self.aux, self.pair.distance, self.live.size, self._shifts),)
+
     @abstractmethod
     def loss_law(self) -> LossLaw:
         """The exact law of the privacy loss of a release of the first trajectory."""
@@ -49,13 +52,19 @@ class Release(Mechanism):
     def _scale(self) -> Floats:
         return self._seen(self.aux.scale)[self.live]
 
+    @property
+    def _shifts(self) -> Floats:
+        first, second = map(self._centre, self.worst_pair())
+        return second - first
+
+    def _centre(self, x: Path) -> Floats:
+        """What the randomiser is given on each live coordinate."""
+        return self._seen(learners.statistic(self.aux, Trajectory(**x)) * self.aux.inverse_scale)[self.live]
+
     def _seen(self, values: Floats) -> Floats:
         if len(self.pair.agents) < self.aux.model.agents:
             values = values[..., list(self.pair.agents), :]
         return values.reshape(*values.shape[:-3], np.prod(values.shape[-3:]))
-
-    def _statistic(self, x: Path) -> Floats:
-        return self._seen(learners.statistic(self.aux, Trajectory(**x)) * self.aux.inverse_scale)[self.live]
 
     def _live_part(self, outcomes: Floats) -> Floats:
         """NaN where something was sent on a coordinate that should carry nothing."""
@@ -68,9 +77,6 @@ class Release(Mechanism):
 class NoisyRelease(Release):
     noise: Noise
 
-    def parts(self) -> tuple[Mechanism, ...]:
-        return (Additive(self.noise, abs(self._shifts)),)
-
     def log_density(self, outcomes: Floats, x: Path) -> Floats:
         total = self.noise.log_density(self._noise_in(outcomes, x)).sum(axis=1)
         return np.where(np.isnan(total), -np.inf, total)
@@ -81,14 +87,12 @@ class NoisyRelease(Release):
     def loss_law(self) -> LossLaw:
         return loss_laws.of_shifts(self.noise, self._shifts)
 
-    @property
-    def _shifts(self) -> Floats:
-        first, second = (self.noise.snap(self._statistic(x)) for x in self.worst_pair())
-        return second - first
+    def _centre(self, x: Path) -> Floats:
+        return self.noise.snap(super()._centre(x))
 
     def _noise_in(self, outcomes: Floats, x: Path) -> Floats:
         """The noise that each outcome implies, with NaN where none could."""
-        sent, centre = self._live_part(outcomes), self.noise.snap(self._statistic(x))
+        sent, centre = self._live_part(outcomes), self._centre(x)
         quotients = sent / self._scale
         noise = self.noise.snap(quotients)
         if noise is not quotients:
@@ -108,13 +112,10 @@ class OneCoordinateRelease(Release):
 
     mechanism: SingleValue
 
-    def parts(self) -> tuple[Mechanism, ...]:
-        return (self.mechanism,)
-
     def log_density(self, outcomes: Floats, x: Path) -> Floats:
         picked, values = self._sent(outcomes)
         density = np.full(len(outcomes), -np.inf)
-        for coordinate, statistic in enumerate(self._statistic(x)):
+        for coordinate, statistic in enumerate(self._centre(x)):
             density[picked == coordinate] = self.mechanism.log_density(
                 values[picked == coordinate], statistic
             )
@@ -124,14 +125,14 @@ class OneCoordinateRelease(Release):
         picked, values = self._sent(outcomes)
         ranks = np.full((len(outcomes), 2), np.nan)
         ranks[:, 0] = (picked + rng.random(len(picked))) / self._scale.size
-        for coordinate, statistic in enumerate(self._statistic(x)):
+        for coordinate, statistic in enumerate(self._centre(x)):
             ranks[picked == coordinate, 1:] = self.mechanism.ranks(
                 values[picked == coordinate], statistic, rng
             )
         return ranks
 
     def loss_law(self) -> LossLaw:
-        first, second = map(self._statistic, self.worst_pair())
+        first, second = map(self._centre, self.worst_pair())
         return loss_laws.of_one_coordinate(self.mechanism, first, second)
 
     def _sent(self, outcomes: Floats) -> tuple[np.ndarray, Floats]:

@@ -6,15 +6,21 @@ from learners import AddNoise, Aux, Model
 from learners.arrays import Floats
 from learners.releases import term_factors
 from madp_audit.accounting import PrivacyProfile, account, profile_of
+from madp_audit.accounting.composition import Composition
+from madp_audit.accounting.shifts import moved
 from madp_audit.errors import UsageError
 from madp_audit.maldp.calibration import OneBit
-from madp_audit.mechanisms import DiscreteGaussian, Gaussian, Noise, Piecewise
+from madp_audit.mechanisms import CustomNoise, DiscreteGaussian, Gaussian, Noise, Piecewise
 
 # The randomisers that spend the whole budget on one coordinate.
 SingleValue = Piecewise | OneBit
 
 # Far above the rounding error of a summed distance, and far below the calibration's own margin.
 _ROUNDED_UP = 1 + 1e-10
+_COVERED = (
+    "The bound covers one episode's releases for every pair of neighbouring trajectories, given aux: "
+    "what the server had learnt before that user."
+)
 
 
 def law_of(aux: Aux) -> Noise | SingleValue:
@@ -40,6 +46,22 @@ def profile_within(aux: Aux, distance: float, coordinates: int) -> PrivacyProfil
         return profile_of(law)
     rounded = distance if distance == 1 else distance * _ROUNDED_UP
     return account(law, rounded, norm=f"l{norm_of(aux)}", shape=(coordinates,))
+
+
+def profile_of_pair(aux: Aux, distance: float, coordinates: int, shifts: Floats) -> PrivacyProfile:
+    """Upper bounds for all pairs within `distance`, and lower ones for the pair with these `shifts` alone.
+
+    The farthest pair need not be the worst at every delta, and it need not spread its distance in the worst
+    way. So neither profile would do for both sides.
+    """
+    law = law_of(aux)
+    attained: tuple[Composition, ...] = (Composition(upper=False),)
+    # The accountant takes shifts without their signs, and cannot mix over the coordinate that is picked.
+    if isinstance(law, Noise) and shifts.any() and (not isinstance(law, CustomNoise) or law.symmetric):
+        attained = moved(law, abs(shifts[shifts != 0]), False)
+    return profile_within(aux, distance, coordinates).mapped(
+        lambda side: (side,) if side.upper else attained, "the two audited trajectories", _COVERED
+    )
 
 
 def distance_for_any_aux(aux: Aux, calibration: str) -> float:

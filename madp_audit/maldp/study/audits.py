@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.accounting import PrivacyProfile, profile_of
+from madp_audit.accounting import profile_of
 from madp_audit.claims import ApproximateDP
 from madp_audit.maldp.calibration import OneBit
 from madp_audit.maldp.releases.declared import NoisyRelease, release_on
-from madp_audit.maldp.releases.guarantees import law_of, profile_within
+from madp_audit.maldp.releases.guarantees import law_of
 from madp_audit.maldp.releases.pairs import ALL_AGENTS, Scope, worst_pair
 from madp_audit.maldp.releases.sharing import RewardMessage
 from madp_audit.maldp.study.losses import compare_losses
@@ -21,7 +21,6 @@ from madp_audit.maldp.study.runs import User
 from madp_audit.maldp.study.uniform_bits import FitsZero, as_finding_on_bits
 from madp_audit.mechanisms import Additive, Noise, Uniform
 from madp_audit.mechanisms.discrete import GridNoise
-from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult, audit
 
 # No finite loss comes near this, so delta there is the chance of an infinite one.
@@ -43,22 +42,17 @@ class Auditor:
         pairs = [(user, worst_pair(user.aux, user.environment, scope)) for user in self.users]
         user, pair = max(pairs, key=lambda found: found[1].distance)
         release = release_on(user.aux, pair)
-        covering = profile_within(user.aux, pair.distance, release.live.size)
         floats = "fail" if self._discrete else "report" if scope == ALL_AGENTS else "skip"
         draws = self.effort.draws if scope == ALL_AGENTS else self.effort.draws // 2
         result = self._audit(release, release.worst_pair(), draws, floats=floats)
-        covered = (
-            f"The bound covers every pair of neighbouring trajectories, for each of {len(self.users)} users "
-            "taken from all stages of real training runs.",
-            "It is about one episode's releases, given aux: what the server had learnt before that user.",
-        )
+        covered = f"It holds for each of {len(self.users)} users taken from all stages of real training runs."
         talk, repairs = self.learner.claim, self.learner.repairs
         return Row(
             id=talk.id if talk else _repair_id(repairs.id if repairs else ""),
             learner=self.learner.name,
             scope=scope.name,
             subject="release",
-            result=_with_upper_bound(result, covering, covered),
+            result=replace(result, assumptions=(*result.assumptions, covered)),
             repairs=repairs.id if repairs else None,
             episode=user.episode,
             attained=self._attained(release) if isinstance(release, NoisyRelease) else None,
@@ -126,17 +120,3 @@ class Auditor:
 
 def _repair_id(claim_id: str) -> str:
     return f"{claim_id.removesuffix('-privacy')}-repair"
-
-
-def _with_upper_bound(result: AuditResult, profile: PrivacyProfile, covered: Sequence[str]) -> AuditResult:
-    """The audit's own upper bound is for its one pair. Only one for all pairs can verify the claim."""
-    unproved = result.verdict is Verdict.VERIFIED and not profile.satisfies(result.claim)
-    of_one_pair = result.profile.assumptions if result.profile else ()
-    of_the_audit = [text for text in result.assumptions if text not in of_one_pair]
-    return replace(
-        result,
-        verdict=Verdict.NOT_REFUTED if unproved else result.verdict,
-        profile=profile,
-        epsilon_upper=profile.epsilon(result.delta),
-        assumptions=(*covered, *of_the_audit, *profile.assumptions),
-    )
