@@ -29,11 +29,11 @@ class RewardMessage:
         return sent[list(self.agents)].ravel()
 
     def worst_pair(self, environment: Environment) -> tuple[Step, Step]:
-        steps = possible_steps(environment)
-        messages = np.array([self(step) for step in steps])
-        distances = np.linalg.norm(messages[:, None] - messages, axis=-1)
-        first, second = np.unravel_index(distances.argmax(), distances.shape)
-        return steps[first], steps[second]
+        """Two steps that differ in the rewards alone. Every agent sees the state, so that is no secret."""
+        model = environment.model
+        lengths = np.linalg.norm(model.reward_features, axis=-1)
+        step = max(_possible_steps(environment), key=lambda each: lengths[each["state"], each["action"]])
+        return step | {"rewards": [0.0] * model.agents}, step | {"rewards": [1.0] * model.agents}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Readout:
     rewards_read: int
 
 
-def possible_steps(environment: Environment) -> list[Step]:
+def _possible_steps(environment: Environment) -> list[Step]:
     model = environment.model
     return [
         {"state": state, "action": action, "rewards": environment.rewards[:, state, action].tolist()}
@@ -56,7 +56,7 @@ def possible_steps(environment: Environment) -> list[Step]:
 
 def read_out(aux: Aux, environment: Environment) -> Readout:
     """Play a neighbour who knows the sender's earlier parameters, the step size and the feature map."""
-    table, steps = aux.model.reward_features, possible_steps(environment)
+    table, steps = aux.model.reward_features, _possible_steps(environment)
     candidates = np.unique(table.reshape(-1, aux.model.reward_dim), axis=0)
     features_read = rewards_read = 0
     for agent, weights in enumerate(aux.weights):
