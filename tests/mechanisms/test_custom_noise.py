@@ -85,6 +85,8 @@ def test_a_sampler_that_does_not_follow_the_density_shows_in_its_ranks():
         (lambda x: -np.log1p(np.abs(x)), {}, "no finite integral"),
         (lambda x: np.log(np.cos(x)) - x**2, {}, "NaN"),
         (lambda x: -math.fabs(x), {}, "must map a numpy array"),
+        (lambda x: -698 - np.abs(x), {"max_slope": 1}, "add a constant"),
+        (lambda x: -720 - np.abs(x), {"max_slope": 1}, "add a constant"),
         (lambda x: x - np.inf, {}, "nowhere finite"),
         (np.negative, {"support": (1, 0)}, "the lower one first"),
         (np.negative, {"log_concave": "yes"}, "True or False"),

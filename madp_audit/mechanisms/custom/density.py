@@ -13,6 +13,7 @@ from madp_audit.mechanisms.randomness import Floats
 
 DEPTH = 80  # The cells reach out until about e^-80 of the mass is left.
 MOST_CELLS = 200_000
+UNDERFLOW = (-746, -700)  # Here, the log of a density may be that of a float that has lost its digits.
 
 # Two rules of degree 7 on [0, 1]. Lobatto's sees the ends, so they disagree on a cell with a kink anywhere.
 _GAUSS = np.polynomial.legendre.leggauss(4)
@@ -32,7 +33,7 @@ class LogDensity:
     def __call__(self, x: ArrayLike) -> Floats:
         """-inf where nothing is known: outside the support, at NaN, and where log(pdf) underflows."""
         values = self.raw(x)
-        return np.where((values > -700) | (values < -746), values, -np.inf)
+        return np.where((values < UNDERFLOW[0]) | (values > UNDERFLOW[1]), values, -np.inf)
 
     def is_fading(self, x: Floats, top: float, width: float) -> Any:
         """Whether it nears 0 at an end of the support, where a formula like 1 + cos(x) loses digits."""
@@ -87,6 +88,12 @@ def locate(density: LogDensity, guesses: Floats) -> tuple[float, float]:
             raise UsageError("the log density is nowhere finite within the support")
         peak = float(tried[np.argmax(values)])
         tried = peak + offsets
+    # Values in that range are discarded, which would cut a hole where the mass is.
+    if UNDERFLOW[0] - DEPTH < values.max() < UNDERFLOW[1] + 3 * DEPTH:
+        raise UsageError(
+            f"the log density reaches about {values.max():.0f}, too close to where a density underflows; "
+            "add a constant that brings its peak near 0"
+        )
     masses = distances * np.exp(density([peak - distances, peak + distances]) - density(peak)).sum(axis=0)
     return peak, float(distances[np.searchsorted(np.cumsum(masses), masses.sum() / 2)])
 
