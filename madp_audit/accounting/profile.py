@@ -93,14 +93,6 @@ class PrivacyProfile:
         """The profile of `times` uses, each with fresh noise."""
         return composed([(self, require_count("times", times, 1, MAX_USES))])
 
-    def mapped(self, change: Callable[[Composition], Sides], pair: str, assumption: str) -> "PrivacyProfile":
-        """For this package's use: the profile of a mechanism that is built around this one."""
-        dominating, attained = (
-            tuple(way for side in sides for way in change(side))
-            for sides in (self._dominating, self._attained)
-        )
-        return PrivacyProfile(dominating, attained, pair, (*self.assumptions, assumption))
-
 
 def _require_epsilon(epsilon: float) -> float:
     return require_non_negative("epsilon", epsilon)
@@ -114,6 +106,16 @@ def three_point_profile(
     losses = ((three_point_loss(each, top_mass), uses),) if epsilon else ()
     above, below = (Composition(upper, losses, epsilon, rho=uses * each**2 / 2) for upper in (True, False))
     return PrivacyProfile((above,), (below,), pair, assumptions)
+
+
+def mapped(
+    inner: PrivacyProfile, change: Callable[[Composition], Sides], pair: str, assumption: str
+) -> PrivacyProfile:
+    """The profile of a mechanism that is built around `inner`."""
+    dominating, attained = (
+        tuple(way for side in sides for way in change(side)) for sides in (inner._dominating, inner._attained)
+    )
+    return PrivacyProfile(dominating, attained, pair, (*inner.assumptions, assumption))
 
 
 def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.mechanisms.mechanism import Mechanism
-from madp_audit.mechanisms.noise import Noise, mirrored
+from madp_audit.mechanisms.noise import Noise
 from madp_audit.mechanisms.randomness import Floats
 from madp_audit.mechanisms.validation import LARGEST, require_numbers, require_shape, require_size
 
@@ -145,7 +145,7 @@ class Additive(Mechanism):
         if not self.symmetric:
             return rows.reshape(len(rows), *self.shape)
         dim = self.shape[-1]
-        return mirrored(rows.reshape(len(rows), *self.shape[:-2], dim * (dim + 1) // 2), dim)
+        return _mirrored(rows.reshape(len(rows), *self.shape[:-2], dim * (dim + 1) // 2), dim)
 
     def _noise_in(self, outcomes: NDArray[Any], x: Any) -> Floats:
         """The noise that each outcome implies, with NaN where none could."""
@@ -160,6 +160,14 @@ class Additive(Mechanism):
         low, high = self.noise.support
         possible = (centre + low <= values) & (values <= centre + high)
         return np.where(possible, np.clip(values - centre, low, high), np.nan)
+
+
+def _mirrored(upper: Floats, dim: int) -> Floats:
+    """Symmetric matrices from their upper triangles, which lie row by row along the last axis."""
+    rows, columns = np.triu_indices(dim)
+    place = np.empty((dim, dim), dtype=np.intp)
+    place[rows, columns] = place[columns, rows] = np.arange(rows.size)
+    return upper[..., place]
 
 
 def _require_sensitivity(sensitivity: Any) -> Floats:

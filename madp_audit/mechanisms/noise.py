@@ -15,14 +15,6 @@ MAX_DIRECT_SUM = 32
 MAX_SUM = 1e18
 
 
-def mirrored(upper: Floats, dim: int) -> Floats:
-    """Symmetric matrices from their upper triangles, which lie row by row along the last axis."""
-    rows, columns = np.triu_indices(dim)
-    place = np.empty((dim, dim), dtype=np.intp)
-    place[rows, columns] = place[columns, rows] = np.arange(rows.size)
-    return upper[..., place]
-
-
 @dataclass(frozen=True)
 class Noise(ABC):
     """The law of one coordinate's noise. `rng=None` always means the operating system's generator."""
@@ -58,10 +50,6 @@ class Noise(ABC):
 
     def sample(self, rng: np.random.Generator | None = None, shape: Shape = ()) -> Floats:
         return self._draw(source_of(rng), as_tuple(shape))
-
-    def sample_symmetric(self, rng: np.random.Generator | None, shape: Shape, dim: int) -> Floats:
-        """Shape (*shape, dim, dim): independent draws on and above the diagonal, mirrored below."""
-        return mirrored(self.sample(rng, (*as_tuple(shape), dim * (dim + 1) // 2)), dim)
 
     def sample_sum(self, rng: np.random.Generator, count: int, shape: Shape = ()) -> Floats:
         """The sum of `count` draws, for simulations.

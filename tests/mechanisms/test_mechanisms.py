@@ -51,6 +51,13 @@ def test_impossible_outcomes_have_no_density(name):
         assert np.isnan(mechanism.ranks(outcomes, x, np.random.default_rng(0))).any(axis=1).all()
 
 
+def test_symmetric_matrices_have_independent_upper_triangles():
+    mechanism = Additive(Laplace(1.0), 1.0, shape=(3, 3), symmetric=True)
+    draws = mechanism(np.zeros((3, 3)), np.random.default_rng(5), 20_000)
+    assert np.array_equal(draws, draws.swapaxes(1, 2))
+    assert np.cov(draws[(slice(None), *np.triu_indices(3))].T) == pytest.approx(2 * np.eye(6), abs=0.2)
+
+
 def test_a_matrix_that_is_not_symmetric_is_impossible():
     mechanism = Additive(Laplace(1.0), 1.0, shape=(2, 2), symmetric=True)
     outcomes = np.array([[[0, 1], [1, 0]], [[0, 1], [2, 0]]])

@@ -120,12 +120,6 @@ def test_the_system_exponential_reaches_past_what_one_float_can(monkeypatch):
     assert SystemGenerator().standard_exponential(1)[0] > -math.log(2.0**-53)
 
 
-def test_symmetric_matrices_have_independent_upper_triangles():
-    draws = Laplace(1.0).sample_symmetric(np.random.default_rng(5), 20_000, 3)
-    assert np.array_equal(draws, draws.swapaxes(1, 2))
-    assert np.cov(draws[(slice(None), *np.triu_indices(3))].T) == pytest.approx(2 * np.eye(6), abs=0.2)
-
-
 @pytest.mark.parametrize(
     ("call", "message"),
     [

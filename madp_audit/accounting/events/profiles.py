@@ -14,7 +14,7 @@ from madp_audit.accounting.events import borrowed
 from madp_audit.accounting.events.restating import require_chance
 from madp_audit.accounting.events.sampling import sampled
 from madp_audit.accounting.events.tree import merged, uses_in
-from madp_audit.accounting.profile import PrivacyProfile, composed, three_point_profile
+from madp_audit.accounting.profile import PrivacyProfile, composed, mapped, three_point_profile
 from madp_audit.claims import require_non_negative
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import DiscreteLaplace, Gaussian, Laplace, Noise
@@ -73,7 +73,7 @@ def _poisson(event: Any) -> PrivacyProfile:
     if rate in (0, 1):
         return inner
     sampling = f"One record is added or removed, and each is sampled in secret with probability {rate:g}."
-    return inner.mapped(lambda side: sampled(side, rate), "a data set with and without one record", sampling)
+    return mapped(inner, lambda side: sampled(side, rate), "a data set with and without one record", sampling)
 
 
 _MAY_BE_SAMPLED: dict[type, Callable[[Any], PrivacyProfile]] = {

@@ -7,6 +7,7 @@ from learners.arrays import Floats
 from learners.releases import term_factors
 from madp_audit.accounting import PrivacyProfile, account, profile_of
 from madp_audit.accounting.composition import Composition
+from madp_audit.accounting.profile import mapped
 from madp_audit.accounting.shifts import moved
 from madp_audit.errors import UsageError
 from madp_audit.maldp.calibration import OneBit
@@ -59,8 +60,11 @@ def profile_of_pair(aux: Aux, distance: float, coordinates: int, shifts: Floats)
     # The accountant takes shifts without their signs, and cannot mix over the coordinate that is picked.
     if isinstance(law, Noise) and shifts.any() and (not isinstance(law, CustomNoise) or law.symmetric):
         attained = moved(law, abs(shifts[shifts != 0]), False)
-    return profile_within(aux, distance, coordinates).mapped(
-        lambda side: (side,) if side.upper else attained, "the two audited trajectories", _COVERED
+    return mapped(
+        profile_within(aux, distance, coordinates),
+        lambda side: (side,) if side.upper else attained,
+        "the two audited trajectories",
+        _COVERED,
     )
 
 
