@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 # The part of alpha that bounds each chance on its own, which closes the joint region.
 _BOX_SHARE = 0.01
 _CELLS = 192
+# Boost's tails are those of a chance that is a few last places off, so each limit moves outwards by this.
 _ROUNDING = 1e-9
 # Scores count as at least minus this, which adds under _FLOOR_SHARE of alpha to the test's level.
 _LOWEST_SCORE = 5.0
@@ -51,7 +52,8 @@ def _checked(bound: Floats, tail: Any, level: Floats, safe_end: float) -> Floats
         middle = np.asarray((safe + unsafe) // 2)
         holds = tail(middle.view(np.float64)) <= level
         safe, unsafe = np.where(holds, middle, safe), np.where(holds, unsafe, middle)
-    return np.where(wrong, safe.view(np.float64), bound)
+    outwards = 1 + _ROUNDING if safe_end else 1 - _ROUNDING
+    return np.where(wrong, np.minimum(safe.view(np.float64) * outwards, 1.0), bound)
 
 
 @dataclass(frozen=True)

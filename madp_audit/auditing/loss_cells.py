@@ -95,7 +95,8 @@ def chance_bounds(hits: Any, draws: int, alpha: float) -> tuple[Floats, Floats]:
     """
     hits = np.asarray(hits, dtype=float)
     high = binomial_upper(hits, draws, alpha / 2 * np.maximum(hits, 1) / draws)
-    # The level may only use a chance that the bound then exceeds.
+    # The level may only use a guess that the bound then exceeds. That covers the chances below the guess
+    # too, as with two hits or more the tail falls faster than the chance.
     low, guess = np.zeros(hits.shape), hits / draws
     waiting = np.flatnonzero(hits > 1)
     for _ in range(_HALVINGS):

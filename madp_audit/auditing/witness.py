@@ -13,7 +13,7 @@ from madp_audit.auditing.neighbours.inputs import decode_input, encode_input
 from madp_audit.auditing.observations import FirstDraws
 from madp_audit.auditing.scores import DeclaredLoss
 from madp_audit.auditing.targets import Command
-from madp_audit.claims import Claim, claim_from_json, claim_to_json, require_alpha
+from madp_audit.claims import Claim, claim_from_json, claim_to_json
 from madp_audit.documents import plain, read_document, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
@@ -126,9 +126,9 @@ def require_replaceable(path: Path) -> None:
 def _witness_from(document: Any) -> Witness:
     first, second = map(_decoded, document["pair"])
     evidence, target = Evidence(**document["counts"]), document["target"]
-    require_alpha(evidence.alpha / 2 + 1e-100)
     in_range = 0 <= evidence.hits <= evidence.draws and 0 <= evidence.other_hits <= evidence.other_draws
-    if not (in_range and 0 < evidence.weight < 1 and isinstance(target, str | list | None)):
+    shares = 0 < evidence.alpha < 1 and 0 < evidence.weight < 1
+    if not (in_range and shares and isinstance(target, str | list | None)):
         raise ValueError("its counts or its target are not valid")
     return Witness(
         (first, second),

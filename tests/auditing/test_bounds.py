@@ -34,6 +34,20 @@ def test_tails_at_the_bounds_are_alpha_in_high_precision(hits, draws, alpha):
         assert 0.98 * alpha <= 1 - at_most(hits - 1, binomial_lower(hits, draws, alpha)) <= alpha
 
 
+def test_a_limit_at_trillions_of_draws_is_on_the_safe_side():
+    hits, draws, alpha = 2_228_904_532_705, 4_576_357_922_657, 1e-29
+    with mpmath.workdps(40):
+        end = mpmath.mpf(float(binomial_lower(hits, draws, alpha)))
+        scale = mpmath.log(mpmath.beta(hits, draws - hits + 1))
+        tail = mpmath.quad(
+            lambda p: (
+                mpmath.exp((hits - 1) * mpmath.log(p) + (draws - hits) * mpmath.log1p(-p) - scale) / alpha
+            ),
+            mpmath.linspace(end - 1e-6, end, 5),
+        )
+    assert 0.95 < tail <= 1
+
+
 @pytest.mark.parametrize("weight", [1e-5, 0.3, 0.97])
 def test_the_exact_chance_of_overstating_epsilon_is_within_alpha(weight):
     draws, others, alpha = 14, 20, 0.1
