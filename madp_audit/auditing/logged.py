@@ -31,9 +31,12 @@ _MOST_FORMS = 20_000
 
 @dataclass(frozen=True)
 class Log:
+    """`typed`: whether 1 and 1.0 are different outputs, as they are in a list and not in an array."""
+
     name: str
     chunks: Chunks
     seed: np.random.SeedSequence
+    typed: bool
 
     def keyed(self) -> Iterator[tuple[Outcomes, Floats]]:
         """The same key for the same row on every pass."""
@@ -41,7 +44,7 @@ class Log:
         for chunk in self.chunks():
             chunk = _outcomes_in(chunk)
             if len(chunk):
-                yield chunk, rng.random(len(chunk))
+                yield chunk if self.typed else chunk.untyped(), rng.random(len(chunk))
 
 
 def _outcomes_in(chunk: Any) -> Outcomes:

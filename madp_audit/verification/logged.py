@@ -44,17 +44,13 @@ def audit_samples(
         stated, [names], Budget(MAX_SAMPLES), require_alpha(alpha), arguments.require_floats(floats), False
     )
     seeds = np.random.SeedSequence(seed, spawn_key=(_OWN_STREAM,)).spawn(2)
-    if isinstance(first, np.ndarray) != isinstance(second, np.ndarray):
-        first, second = _as_lists(first), _as_lists(second)
-    logs = Log(names[0], _chunks_of(first), seeds[0]), Log(names[1], _chunks_of(second), seeds[1])
+    # One NaN turns a whole array of integers into floats, so there a type is no output of the mechanism.
+    typed = not any(hasattr(side, "__array__") for side in (first, second))
+    logs = (
+        Log(names[0], _chunks_of(first), seeds[0], typed),
+        Log(names[1], _chunks_of(second), seeds[1], typed),
+    )
     return conclude(observe_logs(logs, question, progress), Subject(" and ".join(names)), seed)
-
-
-def _as_lists(outputs: Any) -> Any:
-    """How each side happens to be held is no output of the mechanism."""
-    if isinstance(outputs, list | tuple):
-        return [row.tolist() if isinstance(row, np.ndarray) else row for row in outputs]
-    return outputs.tolist() if isinstance(outputs, np.ndarray) else outputs
 
 
 def _chunks_of(outputs: Any) -> Chunks:

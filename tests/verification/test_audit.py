@@ -4,6 +4,7 @@ import pickle
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import madp_audit
@@ -206,6 +207,24 @@ def test_the_dtype_of_a_batch_is_no_outcome_of_its_rows():
 
     runs = [audit(clamped, epsilon=1, pairs=UNIT, samples=600, alpha=1e-6, rng=seed) for seed in range(12)]
     assert {result.verdict for result in runs} == {Verdict.NOT_REFUTED}
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [
+        np.array,
+        lambda rows: np.array([[row, 1] for row in rows]),
+        lambda rows: np.array([[1] * (row is None) + [0] for row in rows], dtype=object),
+        lambda rows: pd.DataFrame({"count": rows}),
+    ],
+    ids=["objects", "rows of objects", "ragged", "frame"],
+)
+def test_one_rare_outcome_does_not_change_how_its_batch_is_read(packed):
+    def rarely_nothing(x, rng, size):
+        return packed([None if u < 0.001 * x else int(u < 0.5) for u in rng.random(size)])
+
+    result = audit(rarely_nothing, epsilon=0.1, delta=0.01, pairs=UNIT, samples=10_000, alpha=1e-4, rng=0)
+    assert result.verdict is Verdict.NOT_REFUTED
 
 
 def test_a_nearly_constant_stream_is_no_repeat():

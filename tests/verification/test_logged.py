@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from madp_audit import UsageError, Verdict, audit_samples
@@ -32,6 +33,17 @@ def test_the_split_does_not_follow_noise_from_the_same_seed():
 def test_an_array_and_a_list_of_the_same_outputs_do_not_differ():
     first, second = np.random.default_rng(0).normal(size=(2, 500, 2))
     assert audit_samples(first, second.tolist(), epsilon=0, alpha=1e-4, rng=0).epsilon_lower == 0
+
+
+@pytest.mark.parametrize("held", [np.array, pd.Series, lambda rows: pd.DataFrame({"count": rows})])
+def test_one_missing_value_does_not_change_how_its_array_is_read(held):
+    first, second = np.random.default_rng(0).integers(2, size=(2, 500)).tolist()
+    sides = held(first), held([np.nan, *second])
+    assert audit_samples(*sides, epsilon=0, alpha=1e-4, rng=0).epsilon_lower == 0
+
+
+def test_types_in_lists_are_outputs():
+    assert audit_samples([1] * 200, [1.0] * 200, epsilon=1, rng=0).verdict is Verdict.VIOLATED
 
 
 def test_a_log_that_holds_one_run_twice_certifies_nothing(logs):

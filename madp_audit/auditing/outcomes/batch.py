@@ -55,14 +55,9 @@ class Outcomes:
         except OutcomeTooLarge as error:
             raise TargetError(str(error)) from None
         form = kind if draws.ndim == 1 else ("array", kind, draws.shape[1:], draws.dtype.name)
+        # A copy, because the target may write its next batch into the same buffer.
         leaves = np.array(draws, dtype=np.float64, order="C").ravel()
         return cls([form], np.broadcast_to(np.intp(0), len(draws)), leaves)
-
-    @classmethod
-    def from_batch(cls, draws: NDArray[Any]) -> Outcomes:
-        """As `from_array`, but blind to the dtype, which one row can change for all the others."""
-        typed = cls.from_array(draws)
-        return cls([_untyped(form) for form in typed.forms], typed.form_of_row, typed.leaves)
 
     @classmethod
     def _collect(cls, flattened: Iterable[tuple[Any, Sequence[float]]]) -> Outcomes:
@@ -86,6 +81,14 @@ class Outcomes:
         traceback = next((batch.traceback for batch in batches if batch.traceback), None)
         leaves = np.concatenate([batch.leaves for batch in batches])
         return cls(list(numbering), np.concatenate(rows), leaves, traceback)
+
+    def untyped(self) -> Outcomes:
+        """Blind to the kinds of number and of sequence. In an array, one row can change those for all."""
+        numbering: dict[Any, int] = {}
+        numbers = [numbering.setdefault(_untyped(form), len(numbering)) for form in self.forms]
+        merged = len(numbering) < len(numbers)
+        rows = np.array(numbers, dtype=np.intp)[self.form_of_row] if merged else self.form_of_row
+        return Outcomes(list(numbering), rows, self.leaves)
 
     def __len__(self) -> int:
         return len(self.form_of_row)
@@ -195,12 +198,12 @@ def _unlabelled(form: Any) -> Any:
 
 
 def _untyped(form: Any) -> Any:
-    if form in ("float", "int", "bool"):
-        return "number"
-    if form[0] == "array":
-        return ("array", "number", form[2], "numeric")
+    if (shape := numeric_shape(form)) is not None:
+        return ("array", "number", shape, "numeric") if shape else "number"
     if form[0] == "sequence":
-        return (*form[:2], tuple(map(_untyped, form[2])))
+        return ("sequence", "array", tuple(map(_untyped, form[2])))
+    if form[0] == "mapping":
+        return (*form[:2], tuple((key, _untyped(item)) for key, item in form[2]))
     return form
 
 

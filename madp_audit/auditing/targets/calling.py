@@ -24,6 +24,10 @@ class BatchFailed(Exception):
     """The function raised when asked for many draws. The message is the traceback."""
 
 
+class Unpacked(list):
+    """Draws out of an array or a table, where the type of each may depend on the others."""
+
+
 class Caller:
     def __init__(self, function: Callable[..., Any], aux: Any) -> None:
         self.function = function
@@ -98,12 +102,14 @@ def _rows(values: Any, size: int) -> Any:
             f"but for size={size} it returned {found}"
         )
     if hasattr(values, "columns") and hasattr(values, "iloc"):
-        return values.to_dict("records")
-    if hasattr(values, "__array__") and type(values).__name__ != "MaskedArray":
+        return Unpacked(values.to_dict("records"))
+    if type(values).__name__ == "MaskedArray":
+        return Unpacked(values)
+    if hasattr(values, "__array__"):
         import numpy as np
 
         array = np.asarray(values)
-        return array if array.dtype.kind in "biuf" else list(array)
+        return array if array.dtype.kind in "biuf" else Unpacked(array)
     return list(values)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.targets import sources
-from madp_audit.auditing.targets.calling import BatchFailed, Caller, WrongBatch
+from madp_audit.auditing.targets.calling import BatchFailed, Caller, Unpacked, WrongBatch
 from madp_audit.auditing.targets.loading import LoadFailed, load_function
 from madp_audit.auditing.targets.quiet import stdout_to_stderr
 from madp_audit.auditing.targets.target import LOADING_GRACE, BatchRaised, Target
@@ -67,7 +67,8 @@ class _CalledTarget(Target):
             raise BatchRaised(f"{self.name} raised when asked for {size} draws:\n{error}") from None
         finally:
             self.traceback = caller.traceback
-        return Outcomes.from_values(rows) if isinstance(rows, list) else Outcomes.from_batch(rows)
+        outcomes = Outcomes.from_values(rows) if isinstance(rows, list) else Outcomes.from_array(rows)
+        return outcomes.untyped() if isinstance(rows, np.ndarray | Unpacked) else outcomes
 
 
 class FunctionTarget(_CalledTarget):

@@ -52,8 +52,9 @@ class InterpreterTarget(Target):
             first = next(replies)
             if "array" in first:
                 array = np.frombuffer(bytearray(base64.b64decode(first["array"])), first["dtype"])
-                return Outcomes.from_batch(array.reshape(first["shape"]))
-            return Outcomes.from_flat(draw for reply in chain([first], replies) for draw in reply["draws"])
+                return Outcomes.from_array(array.reshape(first["shape"])).untyped()
+            outcomes = Outcomes.from_flat(draw for part in chain([first], replies) for draw in part["draws"])
+            return outcomes.untyped() if first.get("unpacked") else outcomes
 
     def close(self) -> None:
         self._child.close()

@@ -66,7 +66,8 @@ class _Server:
         if request["singly"] or not caller.batched:
             yield from self._in_parts(caller.singles(x, rng, size, lambda: None))
         elif isinstance(rows := caller.batch(x, rng, size), list):
-            yield from self._in_parts(iter(rows))
+            unpacked = isinstance(rows, self._calling.Unpacked)
+            yield from ({**part, "unpacked": unpacked} for part in self._in_parts(iter(rows)))
         else:
             content = base64.b64encode(rows.tobytes()).decode()
             yield {"array": content, "dtype": rows.dtype.str, "shape": rows.shape}

@@ -77,3 +77,10 @@ def test_a_missing_interpreter_or_a_nameless_function_is_refused(write):
         make_target("math:sqrt", python="./absent/python")
     with pytest.raises(UsageError, match=r"file\.py:function"):
         make_target(lambda x: x, python=sys.executable)
+
+
+def test_numbers_are_read_alike_whatever_else_their_array_holds(write, rng):
+    write("m.py", "import numpy as np\ndef f(x, size): return np.array([1] * (size - 1) + [x])")
+    with closing(make_target("m.py:f", python=sys.executable)) as target:
+        plain, mixed = (target.draw(last, rng, 3) for last in (2, None))
+    assert mixed.forms == [*plain.forms, "None"]
