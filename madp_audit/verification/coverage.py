@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from madp_audit.auditing.neighbours import Neighbours, Queries
 from madp_audit.auditing.neighbours.values import identity
 from madp_audit.auditing.question import Question
 from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, RandomizedResponse
@@ -14,6 +15,7 @@ from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, RandomizedRe
 Pair = tuple[Any, Any]
 
 _MOST_INPUTS_PAIRED = 150
+_ROUNDING = 1e-12
 
 
 def covers(law: Mechanism, question: Question, tested: Sequence[Pair]) -> bool:
@@ -21,11 +23,18 @@ def covers(law: Mechanism, question: Question, tested: Sequence[Pair]) -> bool:
     inputs = (question.neighbours.inputs if question.neighbours else None) or []
     if isinstance(law, RandomizedResponse):
         pairs += [(inputs[0], x) for x in inputs]
-    elif len(inputs) > _MOST_INPUTS_PAIRED:
+    elif _out_of_reach(law, question.neighbours) or len(inputs) > _MOST_INPUTS_PAIRED:
         return False
     else:
         pairs += combinations(inputs, 2)
     return all(law.are_neighbours(*pair) for pair in pairs)
+
+
+def _out_of_reach(law: Mechanism, neighbours: Neighbours | None) -> bool:
+    """The pairs that are worth an audit need not include the one that is furthest apart in the law's norm."""
+    if not (isinstance(law, Additive) and isinstance(neighbours, Queries)):
+        return False
+    return neighbours.reach(law.norm) > law.limits.min() * (1 + _ROUNDING)
 
 
 def law_on(law: Mechanism, pair: Pair) -> Mechanism | None:

@@ -87,7 +87,7 @@ def _as_declared(test: LawTest, question: Question) -> str:
 
 def _from_census(seen: Observations) -> Declared | None:
     census, claim = seen.census, seen.question.claim
-    if census is None:
+    if census is None or (seen.repeat and seen.repeat.voids_bounds):
         return None
     if census.undeclared:
         return Declared(departure=f"the output {census.undeclared} is not among the declared ones")

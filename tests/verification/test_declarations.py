@@ -106,6 +106,25 @@ def test_a_listed_input_that_the_law_leaves_out_prevents_a_proof():
     assert result.epsilon_upper is None
 
 
+@pytest.mark.parametrize(("sensitivity", "verdict"), [(1.5, Verdict.NOT_REFUTED), (3**0.5, Verdict.VERIFIED)])
+def test_a_proof_covers_the_neighbours_that_were_not_tried_too(sensitivity, verdict):
+    three_bits = Queries(10, sensitivity=3, low=0, high=1)
+    law = Additive(Gaussian(9.0), sensitivity, norm="l2", shape=(10,))
+    result = audit(law, epsilon=1, delta=1e-5, neighbours=three_bits, **QUICK | {"samples": 900})
+    assert result.verdict is verdict
+
+
+@pytest.mark.parametrize("own", ["l1", "l2", "linf"])
+@pytest.mark.parametrize(("norm", "order"), [("l1", 1), ("l2", 2), ("linf", np.inf)])
+@pytest.mark.parametrize("high", [0.4, 0.7, None])
+def test_the_reach_of_queries_is_their_furthest_pair_on_a_fine_grid(own, norm, order, high):
+    steps = np.linspace(0, high or 1, 141)
+    shifts = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    allowed = shifts[np.linalg.norm(shifts, {"l1": 1, "l2": 2, "linf": np.inf}[own], axis=1) <= 1]
+    furthest = np.linalg.norm(allowed, order, axis=1).max()
+    assert furthest - 1e-12 <= Queries(2, norm=own, low=0, high=high).reach(norm) <= furthest + 0.01
+
+
 def test_a_proof_for_real_numbers_is_none_for_float_bits():
     result = audit(SCALAR, epsilon=1, pairs=[(1000.0, 1001.0)], **QUICK | {"floats": "fail"})
     assert result.verdict is Verdict.NOT_REFUTED

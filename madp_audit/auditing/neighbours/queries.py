@@ -12,7 +12,8 @@ from madp_audit.auditing.neighbours.checks import bounds, is_number, require_cou
 from madp_audit.auditing.neighbours.relation import Neighbours, Pair, Path, spans
 from madp_audit.errors import UsageError, unknown_name
 
-NORMS = ("l1", "l2", "linf")
+_POWERS = {"l1": 1, "l2": 2, "linf": math.inf}
+NORMS = tuple(_POWERS)
 _MOST_SENSITIVITY = 1e300
 _LONGEST_PATH = 2**20
 
@@ -54,6 +55,19 @@ class Queries(Neighbours):
         if self.norm == "l2":
             return sum(gap * gap for gap in gaps) <= limit * limit
         return (sum(gaps) if self.norm == "l1" else max(gaps, default=0)) <= limit
+
+    def reach(self, norm: str) -> float:
+        """The furthest apart that two neighbours can be in `norm`, were the answers not held to integers."""
+        count, (low, high) = self.length or 1, self._bounds
+        own, wanted = _POWERS[self.norm], _POWERS[norm]
+        most = min(self.sensitivity, high - low)
+        if wanted == math.inf:
+            return most
+        if own >= wanted:
+            return min(most, self.sensitivity / count ** (1 / own)) * count ** (1 / wanted)
+        # From l1 to l2, the most comes of moving each answer as far as it goes before the next.
+        steps = min(self.sensitivity / most, count)
+        return most * math.sqrt(steps // 1 + (steps % 1) ** 2)
 
     def _as_list(self, answers: Any) -> Any:
         return [answers] if self.length is None else answers
