@@ -19,14 +19,15 @@ from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.auditing.question import Question
 from madp_audit.auditing.selection.contender import Arsenal, Contender
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.selection.pilot import rows_that_fit
 from madp_audit.auditing.selection.search import pilot_draws
 from madp_audit.errors import UsageError
 from madp_audit.progress import Progress, Update
 
 Chunks = Callable[[], Iterable[Any]]
 
-_MOST_FORMS = 20_000
+_MOST_ROWS, _MOST_NUMBERS, _FEWEST_ROWS = 300_000, 3_000_000, 8
+# Each form takes far more memory and time than a number does.
+_MANY_FORMS, _MOST_ROWS_OF_MANY_FORMS = 1000, 20_000
 
 
 @dataclass(frozen=True)
@@ -61,32 +62,37 @@ class _Sample:
     """The rows of a log that have the least keys, in the order of their keys."""
 
     def __init__(self, log: Log, progress: Progress) -> None:
-        self.rows, self.width, self.repeats = 0, 1, False
+        self.rows, self.repeats = 0, False
         self._parts: list[tuple[Outcomes, Floats]] = []
-        self._start = b""
-        cutoff, room = 1.0, rows_that_fit(2, 1)
+        self._start, self._cutoff = b"", 1.0
         for chunk, keys in log.keyed():
             self._look_for_repeats(chunk)
             self.rows += len(chunk)
-            self.width = max(self.width, len(chunk.leaves) // len(chunk))
-            room = min(room, rows_that_fit(2, self.width), _MOST_FORMS if len(chunk.forms) > 1000 else room)
-            wanted = np.flatnonzero(keys < cutoff)
-            if len(wanted):
-                self._parts.append((chunk.take(wanted), keys[wanted]))
-            if sum(len(kept) for _, kept in self._parts) > 1.5 * room:
-                cutoff = float(self.least(room)[1][-1])
+            self._offer(chunk, keys)
             progress(Update(f"reading {log.name}", 0, 1, f"{self.rows:,} rows"))
         if self.rows < 2:
             raise UsageError(
                 f"an audit needs at least 2 outputs for each input, but {log.name} has {self.rows}"
             )
-        self.room = room
 
     def least(self, count: int) -> tuple[Outcomes, Floats]:
+        """The first `count` rows, or as many as there is room for. The others are let go."""
         keys = np.concatenate([keys for _, keys in self._parts])
-        order = np.argsort(keys)[:count]
-        self._parts = [(Outcomes.join([part for part, _ in self._parts]).take(order), keys[order])]
+        order = np.argsort(keys)
+        rows = Outcomes.join([part for part, _ in self._parts])
+        order = order[: min(count, _room(rows, order))]
+        if len(order) < len(keys):
+            self._cutoff = float(keys[order[-1]])
+        self._parts = [(rows.take(order), keys[order])]
         return self._parts[0]
+
+    def _offer(self, chunk: Outcomes, keys: Floats) -> None:
+        wanted = np.flatnonzero(keys < self._cutoff)
+        if len(wanted):
+            self._parts.append((chunk.take(wanted), keys[wanted]))
+        sizes = [len(part) + len(part.leaves) for part, _ in self._parts]
+        if sum(sizes) > 1.5 * sizes[0]:
+            self.least(_MOST_ROWS)
 
     def _look_for_repeats(self, chunk: Outcomes) -> None:
         """A log that holds the same run twice. Only varied rows count, as sorting can line up the others."""
@@ -98,10 +104,19 @@ class _Sample:
         self.repeats |= bool(self._start) and chunk.has_floats and self._start in hashes.tobytes()
 
 
+def _room(rows: Outcomes, order: np.ndarray) -> int:
+    """How many to keep. No later row has a say in it, or the rows that certify would not be a fair sample."""
+    room = max(int(np.searchsorted(np.cumsum(rows.widths[order]), _MOST_NUMBERS)) + 1, _FEWEST_ROWS)
+    if len(rows.forms) > _MANY_FORMS:
+        firsts = np.sort(np.unique(rows.form_of_row[order], return_index=True)[1])
+        room = min(room, max(int(firsts[_MANY_FORMS]) + 1, _MOST_ROWS_OF_MANY_FORMS))
+    return min(room, _MOST_ROWS)
+
+
 def observe_logs(logs: tuple[Log, Log], question: Question, progress: Progress) -> Observations:
     samples = [_Sample(log, progress) for log in logs]
     pair = (logs[0].name, logs[1].name)
-    pilots = [sample.least(min(pilot_draws(sample.rows, 1), sample.room)) for sample in samples]
+    pilots = [sample.least(pilot_draws(sample.rows, 1)) for sample in samples]
     finals = [sample.rows - len(keys) for sample, (_, keys) in zip(samples, pilots, strict=True)]
     contender = Contender(pair, Arsenal(question.floats))
     contender.learn((pilots[0][0], pilots[1][0]), thorough=True)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from madp_audit import UsageError, Verdict, audit_samples
+from madp_audit.auditing import logged
 
 
 @pytest.fixture
@@ -23,6 +24,20 @@ def test_the_size_of_the_chunks_does_not_matter(logs):
     whole, parts = (audit_samples(*sides, epsilon=0.8, rng=0) for sides in (logs, chunked))
     assert whole.verdict is Verdict.VIOLATED
     assert whole.witness.evidence == parts.witness.evidence
+
+
+@pytest.mark.parametrize(
+    "limits", [{"_MOST_ROWS": 90}, {"_MOST_NUMBERS": 300}, {"_MANY_FORMS": 4, "_MOST_ROWS_OF_MANY_FORMS": 50}]
+)
+def test_a_full_memory_ends_selection_at_one_row_whatever_the_chunks(monkeypatch, limits):
+    for name, value in limits.items():
+        monkeypatch.setattr(logged, name, value)
+    rng = np.random.default_rng(0)
+    sides = [[[0.5] * length for length in sorted(rng.geometric(chance, 2000))] for chance in (0.3, 0.5)]
+    chunked = [lambda side=side: (side[n : n + 40] for n in range(0, 2000, 40)) for side in sides]
+    whole, parts = (audit_samples(*each, epsilon=1, rng=0).witness.evidence for each in (sides, chunked))
+    assert whole == parts
+    assert whole.draws > 1800
 
 
 def test_the_split_does_not_follow_noise_from_the_same_seed():
