@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from madp_audit.auditing.census import Census
 from madp_audit.auditing.drawing.repeats import Mark
 from madp_audit.auditing.plan import Finding
@@ -49,7 +52,7 @@ class Observations:
     total_draws: int = 0
     pilot_draws: int | None = None
     pairs_tried: int = 0
-    histogram: Any = None  # of the pilot draws along the main event's score
+    histogram: NDArray[np.int64] | None = None  # of the pilot draws along the main event's score
     law_test: LawTest | None = None
     census: Census | None = None
     repeat: Repeat | None = None

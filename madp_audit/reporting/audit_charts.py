@@ -25,7 +25,7 @@ def audit_charts(result: AuditResult) -> list[Chart]:
     if result.float_witness and result.float_witness.refutes_claim:
         on_bits = replace(result, epsilon_lower=result.float_witness.epsilon_lower, epsilon_upper=None)
         lines = {"as numbers": result, "as bits": on_bits}
-    losses = [] if result._histogram is None else [loss_chart(result._histogram, result.epsilon)]
+    losses = [] if result.histogram is None else [loss_chart(result.histogram, result.epsilon)]
     return [bounds_chart(lines), profile_chart(result), tradeoff_chart(result), *losses]
 
 

@@ -72,7 +72,7 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
         departure=declared.departure,
         interrupted=seen.interrupted,
         profile=declared.profile,
-        _histogram=seen.histogram if real else None,
+        histogram=seen.histogram if real else None,
     )
     if seen.interrupted:
         raise Interrupted(result)

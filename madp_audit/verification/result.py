@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from madp_audit.auditing.measures import reference_point
 from madp_audit.auditing.witness import Witness
 from madp_audit.claims import ApproximateDP, Claim, claim_to_json
@@ -24,6 +27,7 @@ class AuditResult:
     witness: the strongest evidence that counts for the verdict. It is there even if the claim stands.
     draws: the most on either input of the witness, selection included. total_draws: on all inputs.
     counterexample: how the declared law breaks the claim. departure: how the code breaks its declaration.
+    histogram: the selection draws in bins of the main event's score, a row for each input. It bounds nothing.
     """
 
     verdict: Verdict
@@ -46,7 +50,7 @@ class AuditResult:
     departure: str | None = None
     interrupted: bool = False
     profile: "PrivacyProfile | None" = field(default=None, repr=False)
-    _histogram: Any = field(default=None, repr=False)
+    histogram: NDArray[np.int64] | None = field(default=None, repr=False)
 
     @property
     def epsilon(self) -> float:
@@ -64,7 +68,7 @@ class AuditResult:
         rest = {
             name: value
             for name, value in vars(self).items()
-            if name not in {*document, *witnesses, "profile", "_histogram"}
+            if name not in {*document, *witnesses, "profile", "histogram"}
         }
         return plain(document | rest | {name: found and found.to_json() for name, found in witnesses.items()})
 
