@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from madp_audit.claims import claim_from_json
 from madp_audit.documents import read_document, to_text, write_atomically
 from madp_audit.errors import UsageError
+from madp_audit.regression.claim_settings import is_pair
 from madp_audit.regression.leak import Leak
 from madp_audit.regression.strict import Strict
 
@@ -28,8 +29,9 @@ class Entry(Strict):
     @model_validator(mode="after")
     def _require_readable(self) -> Self:
         claim_from_json(self.claim)
-        if not isinstance(self.scope.get("pairs", []), list):
-            raise ValueError("pairs must be a list")
+        pairs = self.scope.get("pairs", [])
+        if not (isinstance(pairs, list) and all(map(is_pair, pairs))):
+            raise ValueError("pairs must be a list of pairs")
         return self
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from madp_audit.claims import claim_from_json, claim_to_json
 from madp_audit.regression.baseline import Entry
-from madp_audit.regression.claim_settings import ClaimSettings
+from madp_audit.regression.claim_settings import ClaimSettings, pair_key
 from madp_audit.regression.findings import Finding, Kind
 from madp_audit.rounding import upper_text
 
@@ -50,16 +50,16 @@ def _loosenings(before: Entry, now: Entry) -> Iterator[str]:
     if before.scope.get("aux") != now.scope.get("aux"):
         yield "aux has changed, so the claim is about another setting."
     if _may_be_narrower(before.scope, now.scope):
-        yield "The pairs or neighbours have changed, so the claim may cover fewer inputs."
+        yield "The pairs, neighbours or sensitivity changed, so the claim may cover fewer inputs."
 
 
 def _may_be_narrower(before: dict[str, Any], now: dict[str, Any]) -> bool:
     if before.keys() <= {"aux"}:  # the target brought its own inputs
         return not now.keys() <= {"aux"}
-    if "neighbours" in before and before["neighbours"] != now.get("neighbours"):
+    if any(before[key] != now.get(key) for key in before.keys() & {"neighbours", "declared"}):
         return True
-    kept = [order for pair in now.get("pairs", []) for order in (pair, pair[::-1])]
-    return any(pair not in kept for pair in before.get("pairs", []))
+    old, new = (set(map(pair_key, scope.get("pairs", []))) for scope in (before, now))
+    return not old <= new
 
 
 def changed_account(before: Entry, now: Entry) -> list[Finding]:

@@ -23,7 +23,7 @@ _MOST_LEAK_DRAWS = 1_000_000
 # A baseline is drawn once and compared with often, so its own error is worth halving.
 _BASELINE_DRAWS_FACTOR = 4
 _SEEDED = "A new process repeats the draws of the last one. Is the code seeded with a constant?"
-_NEW = Finding(Kind.OUTDATED_BASELINE, "The baseline does not have this claim yet.")
+_NEW = Finding(Kind.OUTDATED_BASELINE, "The claim is new to the baseline.")
 
 
 class ClaimCheck:
@@ -65,8 +65,8 @@ class ClaimCheck:
                 self._stale(f"{file} could not be replayed: {error}")
                 continue
             if audit.verdict is Verdict.VIOLATED:
-                self._point_to(file, witness)
                 self.result.replayed = True
+                self._point_to(file, witness)
                 return audit
         return None
 
@@ -103,10 +103,21 @@ class ClaimCheck:
                 self._stale(f"The witness was not saved: {error}")
 
     def _point_to(self, file: Path, witness: Witness) -> None:
-        words = witness.replay_command(file)
-        if self._settings.declared:  # the event may rest on the declared law, which a witness does not hold
-            words = ["madp-audit", "check", str(self._runner.config), f"--claim={self._runner.name}"]
+        words = ["madp-audit", "check", str(self._runner.config), f"--claim={self._runner.name}"]
+        if self._replays_by_itself(witness):
+            words = witness.replay_command(file)
         self.result.witness_file, self.result.replay_command = file, shlex.join(words)
+
+    def _replays_by_itself(self, witness: Witness) -> bool:
+        """A witness holds no declared law, and an old one may name another target, claim or aux.
+
+        Modules, programs and interpreters are looked for from the current folder.
+        """
+        settings = self._settings
+        if settings.declared or self.result.replayed:
+            return False
+        found_from_anywhere = not witness.python and (settings.is_built_in or ".py:" in str(settings.target))
+        return found_from_anywhere or self._runner.config.parent.samefile(".")
 
     def _baseline_findings(self, audit: AuditResult) -> list[Finding]:
         before, now = self.entry, self._entry_now(audit)
@@ -149,5 +160,6 @@ def _cause(audit: AuditResult) -> str:
     if audit.verdict is Verdict.MISDECLARED:
         return f"The code does not follow its declaration: {audit.departure}."
     if witness and witness.refutes_claim and not (witness.on_bits and audit.counterexample):
-        return f"The outputs refute {audit.claim}, and show epsilon >= {lower_text(witness.epsilon_lower)}."
+        bound = lower_text(witness.epsilon_lower) + f" at delta {audit.delta:g}" * bool(audit.delta)
+        return f"The outputs refute {audit.claim}, and show epsilon >= {bound}."
     return f"The declared noise does not meet {audit.claim}: {audit.counterexample}."

@@ -1,5 +1,7 @@
 """One claim of privacy.toml."""
 
+import json
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -14,6 +16,7 @@ from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
 from madp_audit.regression.declared import DeclaredNoise
 from madp_audit.regression.strict import Count, Strict, Text
+from madp_audit.verification import arguments
 
 
 class ClaimSettings(Strict):
@@ -43,7 +46,7 @@ class ClaimSettings(Strict):
             raise UsageError("give one of epsilon, mu and rho")
         if self.delta is not None and self.epsilon is None:
             raise UsageError("delta goes with epsilon, not with mu or rho")
-        if self.pairs is not None and not (self.pairs and all(map(_is_pair, self.pairs))):
+        if self.pairs is not None and not (self.pairs and all(map(is_pair, self.pairs))):
             raise UsageError("pairs must be a list of pairs of inputs, such as [[0, 1]] or [[[1, 2], [1]]]")
         Budget.of(self.samples, self.budget)
         _ = self.claim, self.mechanism, self.relation, self.law, self.scope  # each raises if it is wrong
@@ -94,17 +97,27 @@ class ClaimSettings(Strict):
             "neighbours": encode_input(self.neighbours),
             "aux": encode_input(self.aux_value),
         }
+        if self.declared and not (self.pairs or self.neighbours):
+            scope["declared"] = self.declared.model_dump(include={"sensitivity", "norm", "shape", "on_grid"})
         return {name: value for name, value in scope.items() if value is not None}
 
     def covers(self, pair: tuple[Any, Any]) -> bool:
         """Whether the claim is known to speak of this pair. Evidence on another would accuse falsely."""
-        if self.relation:
-            return self.relation.are_neighbours(*pair)
-        if self.pairs:
-            stored = list(map(encode_input, pair))
-            return stored in self.scope["pairs"] or stored[::-1] in self.scope["pairs"]
-        return self.law.are_neighbours(*pair) if self.law else self.is_built_in
+        relation, pairs = self.relation, self.input_pairs
+        if not (relation or pairs) and (entry := arguments.built_in(self.target)):
+            relation, pairs = arguments.neighbours_of(entry.neighbours), list(entry.pairs or ())
+        if relation:
+            return relation.are_neighbours(*pair)
+        if pairs:
+            keys = [pair_key(map(encode_input, each)) for each in pairs]
+            return pair_key(map(encode_input, pair)) in keys
+        return self.law is not None and self.law.are_neighbours(*pair)
 
 
-def _is_pair(value: Any) -> bool:
+def pair_key(stored: Iterable[Any]) -> frozenset[str]:
+    """The same in either order. As text, because code may treat 1, 1.0 and True differently."""
+    return frozenset(map(json.dumps, stored))
+
+
+def is_pair(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2

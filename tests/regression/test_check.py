@@ -12,12 +12,17 @@ UPDATE = "--update-baseline"
 def save(scale=1.0, extra="", *, name="sum", epsilon=1, pairs="[[0, 1]]", code=None, isolate="false"):
     laplace = f"def f(x, rng, size):\n    return x + rng.laplace(0, {scale}, size)\n"
     Path("code.py").write_text(code or laplace)
-    claim = f'target = "code.py:f"\nepsilon = {epsilon}\npairs = {pairs}\nsamples = 20_000\nfloats = "skip"'
+    claim = f'target = "code.py:f"\nepsilon = {epsilon}\nsamples = 20_000\nfloats = "skip"'
+    claim += f"\npairs = {pairs}" if pairs else ""
     Path("privacy.toml").write_text(f"isolate = {isolate}\n[claims.{json.dumps(name)}]\n{claim}\n{extra}")
 
 
-def declared(scale):
-    return f'declared = {{ noise = "laplace", scale = {scale}, sensitivity = 1 }}'
+def declared(scale, sensitivity=1):
+    return f'declared = {{ noise = "laplace", scale = {scale}, sensitivity = {sensitivity} }}'
+
+
+def replay_line(output):
+    return [*shlex.split(output.partition("Replay: madp-audit ")[2].splitlines()[0]), "--seed", 0]
 
 
 def test_the_starter_passes_and_is_never_overwritten(cli, check):
@@ -54,11 +59,24 @@ def test_a_rise_of_the_accounted_epsilon_fails(check):
 
 def test_the_replay_line_works_for_declared_noise_too(cli):
     save(0.5, declared(0.5))
-    output = cli("check", "--seed", 0)[1]
-    status, output = cli(
-        *shlex.split(output.partition("Replay: madp-audit ")[2].splitlines()[0]), "--seed", 0
-    )
+    status, output = cli(*replay_line(cli("check", "--seed", 0)[1]))
     assert (status, "A saved witness shows it" in output) == (1, True)
+
+
+def test_the_replay_line_works_outside_the_folder_of_the_settings(cli, monkeypatch):
+    save(0.5, isolate="true")
+    Path("code.py").rename("noisy.py")
+    Path("privacy.toml").write_text(Path("privacy.toml").read_text().replace("code.py", "noisy"))
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert cli(*replay_line(cli("check", "..", "--seed", 0)[1]))[0] == 1
+
+
+def test_the_replay_line_of_an_old_witness_tests_the_claim_of_today(cli):
+    save(0.25, epsilon=2)
+    assert cli("check", "--seed", 0)[0] == 1
+    save(0.6, epsilon=1)
+    assert cli(*replay_line(cli("check", "--seed", 0)[1]))[0] == 1
 
 
 @pytest.mark.parametrize(
@@ -82,8 +100,7 @@ def test_only_a_weaker_claim_fails(check, change, expected):
 def test_a_returning_bug_is_caught_by_its_witness_and_cannot_be_accepted(cli, check):
     save(0.5)
     status, output = cli("check", "--seed", 0)
-    replay = shlex.split(output.partition("Replay: madp-audit ")[2].splitlines()[0])
-    assert (status, cli(*replay, "--seed", 0)[0]) == (1, 1)
+    assert (status, cli(*replay_line(output))[0]) == (1, 1)
     status, output = cli("check", UPDATE, "--json", "--seed", 0)
     assert (status, json.loads(output)["claims"][0]["replayed"]) == (1, True)
     assert not BASELINE.exists()
@@ -91,6 +108,29 @@ def test_a_returning_bug_is_caught_by_its_witness_and_cannot_be_accepted(cli, ch
     # On a nearer pair the claim is true, and the old witness proves nothing.
     save(0.5, pairs="[[0, 0.5]]")
     assert check() == (0, ["stale_witness", "outdated_baseline"])
+
+
+def test_a_witness_from_outside_a_built_ins_own_pairs_accuses_nothing(check):
+    claim = '[claims.a]\ntarget = "textbook-laplace"\nepsilon = 1\nsamples = 5000\n'
+    Path("privacy.toml").write_text(claim + "pairs = [[0, 5]]")
+    assert check() == (1, ["violated"])
+    Path("privacy.toml").write_text(claim)
+    assert check() == (0, ["stale_witness", "outdated_baseline"])
+
+
+def test_a_witness_on_inputs_of_another_type_accuses_nothing(check):
+    code = "def f(x, rng, size):\n    return x + rng.laplace(0, 2 if type(x) is float else 0.1, size)\n"
+    save(code=code)
+    assert check() == (1, ["violated"])
+    save(code=code, pairs="[[0.0, 1.0]]")
+    assert check() == (0, ["stale_witness", "outdated_baseline"])
+
+
+def test_less_noise_cannot_hide_behind_a_smaller_declared_sensitivity(check):
+    save(1, declared(1), pairs=None)
+    assert check(UPDATE) == (0, ["accepted"])
+    save(0.25, declared(0.25, sensitivity=0.25), pairs=None)
+    assert check() == (1, ["loosened"])
 
 
 def test_a_waiver_covers_a_violation_and_is_reported_once_it_is_fixed(check):
