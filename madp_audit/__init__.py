@@ -63,6 +63,8 @@ _HOMES = (
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("accounting", "mechanisms"):
+        return import_module(f"{__name__}.{name}")
     for home in _HOMES if name in __all__ else ():
         module = import_module(f"{__name__}.{home}")
         if hasattr(module, name):

@@ -50,7 +50,11 @@ def _entry(path: Path, name: str, document: Any) -> Entry:
         return Entry.model_validate(document)
     except ValidationError as error:
         problem = error.errors()[0]
-        cause = f"{'.'.join(map(str, (name, *problem['loc'])))}: {problem['msg']}"
+        cause = (
+            f"{'.'.join(map(str, (name, *problem['loc'])))}: {problem['msg'].removeprefix('Value error, ')}"
+        )
+    except KeyError as error:
+        cause = f"{name}: {error} is missing or unknown"
     except (LookupError, TypeError, AttributeError, OverflowError) as error:
         cause = f"{name}: {error!r}"
     raise UsageError(f"the {_KIND} {path} is damaged at {cause}")

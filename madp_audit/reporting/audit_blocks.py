@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from madp_audit.reporting.blocks import Block, Bullets, Code, Paragraph
-from madp_audit.reporting.wording import at_least
+from madp_audit.reporting.wording import at_least, at_most
 from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult, Witness
 
@@ -24,7 +24,7 @@ def evidence_blocks(result: AuditResult) -> Iterator[Block]:
     yield Bullets(result.assumptions, "Assumptions")
     yield Bullets(result.notes, "Notes")
     draws = f"{result.draws:,} an input, {result.total_draws:,} in all"
-    yield Paragraph(f"{draws}; alpha {result.alpha:.3g}; seed {result.seed}.", "Draws")
+    yield Paragraph(f"{draws}; alpha {at_most(result.alpha)}; seed {result.seed}.", "Draws")
 
 
 def _witness_blocks(witness: Witness, result: AuditResult) -> Iterator[Block]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from madp_audit.accounting import PrivacyProfile
 from madp_audit.auditing.bounds import Evidence, Floats
 from madp_audit.auditing.measures import reference_point
 from madp_audit.claims import ApproximateDP
@@ -15,6 +16,7 @@ from madp_audit.reporting.loss_chart import loss_chart
 from madp_audit.verification import AuditResult
 
 _RATES = np.unique(np.concatenate([np.linspace(0, 1, 41), np.geomspace(1e-4, 0.1, 13)]))
+_FINE_RATES = np.linspace(0, 1, 801)
 # Of the range of epsilon: closer together near its end, where delta falls steeply.
 _SHARES = 1 - np.linspace(1, 0, 25) ** 2
 _POINT = Look(CLAIMED.colour, marker="X")
@@ -55,13 +57,15 @@ def profile_chart(result: AuditResult) -> Chart:
         max(1.5 * claim.epsilon, 1.2 * min(evidence.epsilon_lower(claim.delta) if evidence else 0, 600))
         or 1.0
     )
-    lowest = min(-8, math.floor(math.log10(claim.delta or 1) / 2) * 2 - 2)
+    lowest = max(-300, min(-8, math.floor(math.log10(claim.delta or 1) / 2) * 2 - 2))
     floor = 10.0**lowest  # smaller deltas, and 0, are drawn here
     series = [Series("claimed", [claim.epsilon], [max(claim.delta, floor)], _POINT, "points")]
     if profile:
         ends = np.minimum([profile.epsilon(floor), profile.epsilon(max(claim.delta, floor))], reach)
         epsilons = np.union1d(np.outer(ends, _SHARES), reach)
         series.append(Series("proved", epsilons, np.maximum([*map(profile.delta, epsilons)], floor), PROVED))
+    elif (upper := result.epsilon_upper) is not None and upper <= reach:  # from counting declared outputs
+        series.append(Series("proved", [upper], [max(claim.delta, floor)], PROVED, "points"))
     if evidence and evidence.epsilon_lower(floor):
         epsilons = min(evidence.epsilon_lower(floor), reach) * _SHARES
         deltas = np.maximum([*map(evidence.delta_lower, epsilons)], floor)
@@ -72,30 +76,34 @@ def profile_chart(result: AuditResult) -> Chart:
     ticks = {10.0**power: f"1e{power}" for power in range(-stride, lowest + stride - 1, -stride)}
     y = Axis("δ", True, (floor / 2, 2.0), {1.0: "1", **ticks, floor: f"≤1e{lowest}"})
     caption = "The audit refutes every (ε, δ) in the shaded region. " if series[-1].shape == "area" else ""
-    caption += "Every (ε, δ) on or above the line is proved." if profile else "No (ε, δ) is proved."
-    caption += _bits_remark(result)
+    caption += "Every (ε, δ) on or above the line is proved." if profile else "No curve is proved."
+    caption += _caveats(result)
     return Chart("Privacy profile", caption, Axis("ε", limits=(-0.04 * reach, 1.04 * reach)), y, series)
 
 
 def tradeoff_chart(result: AuditResult) -> Chart:
     evidence = _evidence(result)
-    series = [Series("claimed", _RATES, _allowed_misses(reference_point(result.claim)), CLAIMED)]
+    series = [Series("claimed", *_allowed_errors(reference_point(result.claim)), CLAIMED)]
     if result.profile:
-        series.append(Series("proved", _RATES, result.profile.tradeoff(_RATES), PROVED))
+        series.append(Series("proved", *_proved_errors(result.profile), PROVED))
     if evidence:
         reached = _reached_misses(evidence)
         series.append(Series("audited", _RATES, reached, MEASURED, "area", reached, 1 - _RATES))
     caption = "The two error rates of an attacker who guesses the input; a lower curve is less private."
     caption += " The audit's attack reaches the shaded region." if evidence else ""
     caption += " None gets under the proved line." if result.profile else ""
-    caption += _bits_remark(result)
+    caption += _caveats(result)
     x, y = Axis("false positive rate", limits=(-0.02, 1)), Axis("false negative rate", limits=(-0.02, 1))
     return Chart("Trade-off curve", caption, x, y, series)
 
 
-def _bits_remark(result: AuditResult) -> str:
-    on_bits = result.witness and result.witness.on_bits
-    return " This attack reads floating-point bits, which no proof covers." if on_bits else ""
+def _caveats(result: AuditResult) -> str:
+    text = ""
+    if result.witness and result.witness.on_bits:
+        text += " This attack reads floating-point bits, which no proof covers."
+    if result.profile and result.departure:
+        text += " The proof is about the declared noise, which the code does not follow."
+    return text
 
 
 def _evidence(result: AuditResult) -> Evidence | None:
@@ -129,9 +137,15 @@ def _placed(values: Floats, name: str) -> tuple[Floats, Axis]:
     return np.minimum(values, 1.4 * largest), Axis(name, limits=(-0.06 * largest, 1.5 * largest), ticks=ticks)
 
 
-def _allowed_misses(claim: ApproximateDP) -> Floats:
-    growth, kept = math.exp(min(claim.epsilon, 700)), 1 - claim.delta
-    return np.maximum(np.maximum(kept - growth * _RATES, (kept - _RATES) / growth), 0)
+def _allowed_errors(claim: ApproximateDP) -> tuple[list[float], list[float]]:
+    kept = 1 - claim.delta
+    corner = kept / (1 + math.exp(min(claim.epsilon, 700)))
+    return [0, corner, kept, 1], [kept, corner, 0, 0]
+
+
+def _proved_errors(profile: PrivacyProfile) -> tuple[Floats, Floats]:
+    """A chord of the convex curve would lie above it, so each value is drawn one step early."""
+    return np.concatenate(([0], _FINE_RATES[:-1])), profile.tradeoff(_FINE_RATES)
 
 
 def _reached_misses(evidence: Evidence) -> Floats:

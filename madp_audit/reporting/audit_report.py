@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
+from madp_audit.claims import ApproximateDP
 from madp_audit.reporting.audit_blocks import evidence_blocks
 from madp_audit.reporting.audit_charts import audit_charts
 from madp_audit.reporting.blocks import Badge, Block, Gallery, Headline, Link, Page, Paragraph, Section, Table
@@ -110,7 +111,15 @@ def _details(name: str, result: AuditResult, remark: str | None) -> list[Block]:
     return [
         *([Paragraph(remark)] if remark else []),
         *([Paragraph(result.target, "Audited")] if result.target != name else []),
+        *([] if isinstance(result.claim, ApproximateDP) else [_implied_point(result)]),
         Table(BOUNDS_HEADER, [bounds_cells(result)]),
         Gallery(audit_charts(result)),
         *evidence_blocks(result),
     ]
+
+
+def _implied_point(result: AuditResult) -> Paragraph:
+    return Paragraph(
+        f"The claim implies ε ≤ {at_most(result.epsilon)} at δ = {result.delta:g}. The table and the plots "
+        "use that point, and the verdict uses the whole claim."
+    )

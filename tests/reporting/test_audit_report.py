@@ -1,11 +1,12 @@
 import json
+import math
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
 from madp_audit.claims import GaussianDP, ZeroConcentratedDP
-from madp_audit.mechanisms import Additive, Gaussian, Laplace, Uniform
+from madp_audit.mechanisms import Additive, Gaussian, Laplace, RandomizedResponse, Uniform
 from madp_audit.reporting.audit_charts import profile_chart, tradeoff_chart
 from madp_audit.reporting.audit_report import write_audit_report
 from madp_audit.verification import audit
@@ -75,7 +76,19 @@ def test_nothing_to_report_is_still_a_page(tmp_path):
 def test_what_the_audit_reaches_is_inside_what_is_proved(claim):
     result = run(Additive(Gaussian(1.0), 1.0), early_stop=False, alpha=1e-4, **claim)
     _, proved, audited = tradeoff_chart(result).series
-    assert np.all(audited.y >= proved.y - 1e-12)
+    assert np.all(audited.y >= np.interp(audited.x, proved.x, proved.y) - 1e-12)
     assert np.max(1 - audited.x - audited.y) > 0.005
     _, _, refuted = profile_chart(result).series
     assert all(delta <= result.profile.delta(at) for at, delta in zip(refuted.x, refuted.y, strict=True))
+
+
+@pytest.mark.parametrize("epsilon", [1.0, 3.0])
+def test_the_true_trade_off_lies_between_the_drawn_lines_at_every_rate(epsilon):
+    result = run(RandomizedResponse(epsilon), epsilon=epsilon, alpha=1e-4)
+    rates = np.linspace(0, 1, 10_007)[1:]
+    truth = np.maximum(1 - math.exp(epsilon) * rates, math.exp(-epsilon) * (1 - rates))
+    claimed, proved, audited = (np.interp(rates, line.x, line.y) for line in tradeoff_chart(result).series)
+    np.testing.assert_allclose(claimed, truth, atol=1e-12)
+    assert np.all(proved <= truth + 1e-12)
+    assert np.all(truth <= audited + 1e-12)
+    assert np.mean(truth - proved) < 0.002

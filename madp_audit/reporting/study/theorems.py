@@ -19,6 +19,7 @@ from madp_audit.reporting.blocks import (
 )
 from madp_audit.reporting.charts import LOOKS, REFERENCE, Axis, Chart, Look, Series
 from madp_audit.reporting.wording import listed
+from madp_audit.rounding import upper_text
 
 _WINNERS = {
     "gaussian": ("Gaussian wins", LOOKS[0]),
@@ -78,7 +79,9 @@ def _check_details(check: Check) -> Details:
 
 def _comparison_row(comparison: Comparison) -> list[Inline]:
     predicted = "none" if comparison.predicted is None else f"{comparison.predicted:.3g}"
-    chances = ["none" if comparison.refusal else f"{p:.2g}" for p in (comparison.p_for, comparison.p_against)]
+    chances = [
+        "none" if comparison.refusal else upper_text(p, 2) for p in (comparison.p_for, comparison.p_against)
+    ]
     return [comparison.name, str(comparison.effect), predicted, *chances, Badge(comparison.verdict)]
 
 
