@@ -4,16 +4,17 @@ from itertools import product
 
 import numpy as np
 
+from learners.arrays import Bools
 from madp_audit.maldp.theorems import figures
 from madp_audit.maldp.theorems.arms import Arm, Data, Measured, Plan, Study
 from madp_audit.maldp.theorems.epsilon import COMPARED_AT
 from madp_audit.maldp.theorems.growth import Key, growth_arm, learner_name
 from madp_audit.maldp.theorems.results import Table, Topic
-from madp_audit.maldp.theorems.statistics import has_learnt, ratio_below
+from madp_audit.maldp.theorems.statistics import ON_A_PAR, has_learnt, ratio_below, share_below
+from madp_audit.maldp.theorems.talk import FAILURE_CHANCE
 from madp_audit.maldp.theorems.verdicts import Question, judge
 
 ID = "action-rule"
-_ON_A_PAR = 1.25
 _STUCK = 0.01
 
 
@@ -33,7 +34,7 @@ def _conclude(data: Data, plan: Plan) -> Topic:
         (
             learner_name(*key),
             figures.count(each.arm.episodes),
-            _stuck(each),
+            _stuck_text(each),
             *figures.regret_cells(each, plan.alpha),
         )
         for key, each in data.items()
@@ -56,22 +57,47 @@ def _conclude(data: Data, plan: Plan) -> Topic:
 
 def _question(data: Data, plan: Plan, calibration: str, noise: str) -> Question:
     talks, ours = data[calibration, noise, "max-min"], data[calibration, noise, "joint"]
-    episodes = ours.arm.episodes if noise == "none" else COMPARED_AT[calibration]
+    if noise == "none":
+        return _without_noise(calibration, talks, ours, plan.alpha)
+    episodes = COMPARED_AT[calibration]
     name = f"{figures.count(episodes)} episodes"
-    trial = ratio_below(name, talks.at(episodes), ours.at(episodes), _ON_A_PAR, plan.alpha)
+    trial = ratio_below(name, talks.at(episodes), ours.at(episodes), ON_A_PAR, plan.alpha)
     return Question(
-        f"{'no noise' if noise == 'none' else noise}, {calibration}",
-        f"max-min regret over joint regret; as well is below {_ON_A_PAR:g}",
+        f"{noise}, {calibration}",
+        f"max-min regret over joint regret; as well is below {ON_A_PAR:g}",
         [trial.only_if(any(has_learnt(each, plan.alpha, episodes) for each in (talks, ours)))],
-        f"After {name}, max-min has {trial.effect} times the regret of joint. "
-        f"It ends stuck on {_stuck(talks)} seeds, and joint on {_stuck(ours)}.",
+        f"After {name}, max-min has {trial.effect} times the regret of joint. {_endings(talks, ours)}",
     )
 
 
-def _stuck(measured: Measured) -> str:
+def _without_noise(calibration: str, talks: Measured, ours: Measured, alpha: float) -> Question:
+    """To do as well, max-min must be on a par on most seeds, and must seldom get stuck."""
+    worse = talks.at() > ON_A_PAR * ours.at()
+    trials = [
+        share_below(f"over {ON_A_PAR:g} times the regret of joint", worse, 0.5, alpha),
+        share_below("stuck, and joint is not", _stuck(talks) & ~_stuck(ours), FAILURE_CHANCE, alpha),
+    ]
+    return Question(
+        f"no noise, {calibration}",
+        "share of seeds on which max-min does so; as well is below the predicted share",
+        trials,
+        f"After {figures.count(ours.arm.episodes)} episodes, max-min has over {ON_A_PAR:g} times the regret "
+        f"of joint on {worse.sum()} of {worse.size} seeds. {_endings(talks, ours)}",
+    )
+
+
+def _endings(talks: Measured, ours: Measured) -> str:
+    return f"It ends stuck on {_stuck_text(talks)} seeds, and joint on {_stuck_text(ours)}."
+
+
+def _stuck(measured: Measured) -> Bools:
     late = measured.episodes >= measured.arm.episodes // 100
     rates = np.diff(measured.regret[:, late]) / np.diff(measured.episodes[late])
-    return f"{(rates.min(axis=1) > _STUCK).sum()} of {len(rates)}"
+    return rates.min(axis=1) > _STUCK
+
+
+def _stuck_text(measured: Measured) -> str:
+    return f"{_stuck(measured).sum()} of {measured.arm.seeds}"
 
 
 STUDY = Study(ID, _arms, _conclude)

@@ -5,7 +5,7 @@ from itertools import product
 from madp_audit.maldp.theorems import figures
 from madp_audit.maldp.theorems.arms import Arm, Data, Plan, Study
 from madp_audit.maldp.theorems.results import Plot, Table, Topic
-from madp_audit.maldp.theorems.statistics import has_learnt, ratio_below
+from madp_audit.maldp.theorems.statistics import ON_A_PAR, has_learnt, ratio_below
 from madp_audit.maldp.theorems.talk import bound_ratio
 from madp_audit.maldp.theorems.verdicts import Question, judge
 
@@ -14,7 +14,6 @@ ID = "bounded-laplace-regret"
 _SMALL, _LARGE = 1.0, 500.0
 _EPISODES = {_SMALL: 10**11, _LARGE: 10**6}
 _GAMMAS = (0.5, 1.0, 1.5, 2.0)
-_ON_A_PAR = 1.25
 
 
 def _arms(plan: Plan) -> dict[tuple[float, float | None], Arm]:
@@ -33,7 +32,7 @@ def _arms(plan: Plan) -> dict[tuple[float, float | None], Arm]:
 
 def _conclude(data: Data, plan: Plan) -> Topic:
     questions = [
-        _question(data, plan, f"on a par for gamma <= 1, epsilon {_SMALL:g}", _SMALL, _GAMMAS[:2], _ON_A_PAR),
+        _question(data, plan, f"on a par for gamma <= 1, epsilon {_SMALL:g}", _SMALL, _GAMMAS[:2], ON_A_PAR),
         _question(data, plan, f"lower for gamma > 1, epsilon {_LARGE:g}", _LARGE, _GAMMAS[2:], 1),
     ]
     rows = [
@@ -55,7 +54,7 @@ def _conclude(data: Data, plan: Plan) -> Topic:
         plots=tuple(_plot(data, plan, epsilon) for epsilon in _EPISODES),
         tables=(Table("Regret, and the delta that the talk claims to be 0", header, tuple(rows)),),
         notes=(
-            f"On a par is read as at most {_ON_A_PAR:g} times as high. Cutting the tails always lowers the "
+            f"On a par is read as at most {ON_A_PAR:g} times as high. Cutting the tails always lowers the "
             "variance, and always costs a delta that no epsilon removes, so the two are not equally private.",
         ),
     )

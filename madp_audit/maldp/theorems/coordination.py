@@ -4,13 +4,12 @@ from madp_audit.maldp.theorems import figures
 from madp_audit.maldp.theorems.arms import Arm, Data, Plan, Study
 from madp_audit.maldp.theorems.growth import growth_question
 from madp_audit.maldp.theorems.results import Plot, Topic
-from madp_audit.maldp.theorems.statistics import has_learnt, ratio_below
+from madp_audit.maldp.theorems.statistics import ON_A_PAR, has_learnt, ratio_below
 from madp_audit.maldp.theorems.verdicts import Question, judge
 
 ID = "coordination"
 _DECADES = (7, 11)
 _NOISES = {"max-min": "none", "joint": "gaussian", "common": "gaussian"}
-_ON_A_PAR = 1.25
 
 
 def _arms(plan: Plan) -> dict[str, Arm]:
@@ -54,10 +53,10 @@ def _separate_plans(data: Data, plan: Plan) -> Question:
     """A ratio, since an exponent this late would measure the replanning schedule as well."""
     joint, common = data["joint"], data["common"]
     name = f"{figures.count(joint.arm.episodes)} episodes"
-    trial = ratio_below(name, joint.at(), common.at(), _ON_A_PAR, plan.alpha)
+    trial = ratio_below(name, joint.at(), common.at(), ON_A_PAR, plan.alpha)
     return Question(
         "gaussian, the joint rule does as well as a common plan (neither is the talk's)",
-        f"joint regret over common regret; as well is below {_ON_A_PAR:g}",
+        f"joint regret over common regret; as well is below {ON_A_PAR:g}",
         [trial.only_if(any(has_learnt(each, plan.alpha) for each in (joint, common)))],
         f"After {name}, joint has {trial.effect} times the regret of common.",
         control=True,

@@ -7,8 +7,8 @@ from madp_audit.maldp.calibration.recipes import TALK_NOISES
 from madp_audit.maldp.theorems import figures
 from madp_audit.maldp.theorems.arms import Arm, Data, Measured, Plan, Study
 from madp_audit.maldp.theorems.results import Plot, Table, Topic
-from madp_audit.maldp.theorems.statistics import below, exponent, has_learnt, interval, jackknife
-from madp_audit.maldp.theorems.talk import regret_bound
+from madp_audit.maldp.theorems.statistics import below, exponent, has_learnt, interval, jackknife, share_below
+from madp_audit.maldp.theorems.talk import FAILURE_CHANCE, regret_bound
 from madp_audit.maldp.theorems.verdicts import Question, judge
 
 ID = "sublinear-regret"
@@ -23,7 +23,9 @@ Key = tuple[str, str, str]  # calibration, noise, rule
 def growth_arm(plan: Plan, calibration: str, noise: str, rule: str) -> Arm:
     episodes = 10 ** (_DECADES[_group(calibration, noise)][1] + 2)
     delta = _HONEST_UNIFORM_DELTA if (calibration, noise) == ("exact", "uniform") else 1e-5
-    return plan.arm(episodes, calibration=calibration, noise=noise, rule=rule, delta=delta)
+    # It takes well over 100 runs to show that fewer than 5% fail.
+    seeds = plan.pick(full=256, quick=64) if noise == "none" and rule != "random" else None
+    return plan.arm(episodes, seeds=seeds, calibration=calibration, noise=noise, rule=rule, delta=delta)
 
 
 def learner_name(calibration: str, noise: str, rule: str) -> str:
@@ -78,6 +80,8 @@ def _conclude(data: Data, plan: Plan) -> Topic:
             "The verdicts are for the decades of learning. Later exponents are nearer 1 and cannot test the "
             "theorem: an epoch of exploration costs a fixed share of all users so far, so the replanning "
             "schedule puts a slowly sinking floor under regret per episode.",
+            "Without noise, rare seeds make up most of the mean regret. Its intervals are then too narrow, "
+            "so those verdicts count runs.",
             f"Exact uniform noise runs at delta = {_HONEST_UNIFORM_DELTA:g}; at 1e-5 it learns too late.",
         ),
     )
@@ -87,12 +91,20 @@ def growth_question(setting: str, measured: Measured, decades: tuple[int, int], 
     ends, setup = [10**each for each in decades], measured.arm.setup
     order = exponent(ends, [regret_bound(setup, each) for each in ends])
     name = f"1e{decades[0]} to 1e{decades[1]} episodes"
+    if setup.noise == "none":
+        faster = measured.at(ends[1]) > measured.at(ends[0]) * (ends[1] / ends[0]) ** order
+        return Question(
+            setting,
+            f"share of runs whose regret grows faster than the bound; claimed below {FAILURE_CHANCE:g}",
+            [share_below(name, faster, FAILURE_CHANCE, plan.alpha)],
+            f"From {name}, regret grows faster than the bound, whose exponent is {order:.2f}, "
+            f"in {faster.sum()} of {faster.size} runs.",
+        )
     trial = below(name, _slopes(measured, *decades), order, plan.alpha, order)
     return Question(
         setting,
         "exponent of the mean regret in K; claimed at most the bound's",
-        # A learner that fails without any noise is not waiting for the noise to average out.
-        [trial.only_if(setup.noise == "none" or has_learnt(measured, plan.alpha, ends[1]))],
+        [trial.only_if(has_learnt(measured, plan.alpha, ends[1]))],
         f"From {name}, regret grows with the exponent {trial.effect}; the bound's is {order:.2f}.",
     )
 

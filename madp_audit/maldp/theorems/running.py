@@ -86,7 +86,8 @@ def _method(plan: Plan, seeds: str) -> tuple[str, ...]:
         "the number of users has grown by a factor, and learns rewards in batches.",
         "Tests are one-sided, in both directions, with Holm's correction over all tests of a claim at "
         f"alpha = {plan.alpha:g}. Intervals in brackets are at level {1 - plan.alpha:g} each, uncorrected.",
-        f"Nothing is concluded from learners whose regret is not clearly below {LEARNT:g} of random play's.",
+        f"Nothing is concluded from noisy learners that are not clearly below {LEARNT:g} of random play's "
+        "regret.",
         "The talk's theorems compare upper bounds. Its bound is shown with its constant set to 1.",
         *(
             ["This quick run has few seeds and short grids, so more is left inconclusive."]

@@ -1,7 +1,8 @@
 """Effects on expected regret, with one-sided tests in both directions.
 
 An effect is a smooth function of means over seeds. Its standard error is the jackknife's, which leaves out
-one seed of every arm at a time and so keeps the pairing.
+one seed of every arm at a time and so keeps the pairing. That does not do for a learner without noise, whose
+mean is made by rare seeds that a sample mostly lacks. Its runs are counted, with `share_below`.
 """
 
 import math
@@ -17,6 +18,8 @@ from madp_audit.maldp.theorems.results import Interval
 
 # A learner has begun to learn once its regret is certainly below this share of random play's.
 LEARNT = 0.8
+# One regret is on a par with another if it is at most this many times as high.
+ON_A_PAR = 1.25
 NOT_LEARNT = "The learners are not clearly better than random play here."
 
 

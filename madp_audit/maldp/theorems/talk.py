@@ -4,14 +4,15 @@ import math
 
 from madp_audit.maldp.training import Setup
 
-_ALPHA = 0.05
+# The bounds may fail in this share of runs.
+FAILURE_CHANCE = 0.05
 
 
 def regret_bound(setup: Setup, episodes: int) -> float:
     """Without noise, the part that all four bounds share."""
     model = setup.environment(0, 0).model
     steps, horizon = episodes * model.horizon, model.horizon
-    bound = model.dim**1.25 * horizon**1.75 * steps**0.75 * math.log(model.dim * steps / _ALPHA)
+    bound = model.dim**1.25 * horizon**1.75 * steps**0.75 * math.log(model.dim * steps / FAILURE_CHANCE)
     if setup.noise in ("gaussian", "uniform"):
         bound *= math.log(horizon / setup.delta) ** 0.25
     if setup.noise in ("gaussian", "laplace", "bounded-laplace"):

@@ -67,7 +67,9 @@ def _conclude(data: Data, plan: Plan) -> Topic:
             Table("Exponents", ("calibration", *COLUMNS), exponents),
         ),
         notes=(
-            "A true (0, delta) needs a half-width of order 1 / delta, which no power of a logarithm covers.",
+            "A true (0, delta) needs a half-width of order 1 / delta, which no power of a logarithm covers. "
+            "No learner with that guarantee learns from many fewer than 1 / delta users, so steep growth "
+            "here is not the effect of a short range.",
         ),
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from madp_audit.maldp.theorems import Support, epsilon
+from madp_audit.maldp.theorems import Support, epsilon, growth
 from madp_audit.maldp.theorems.arms import Measured, Plan, measure
 from madp_audit.maldp.theorems.constants import Sweep
 from madp_audit.maldp.theorems.statistics import NOT_LEARNT, below, jackknife, ratio_below, share_below
@@ -85,6 +85,19 @@ def test_a_share_is_tested_exactly():
     assert share_below("", np.zeros(200, bool), 0.025, 0.05).p_for == pytest.approx(0.975**200)
     assert verdict(share_below("", np.zeros(30, bool), 0.025, 0.05)).verdict == Support.INCONCLUSIVE
     assert verdict(share_below("", np.arange(30) < 6, 0.025, 0.05)).verdict == Support.CONTRADICTED
+
+
+@pytest.mark.parametrize(
+    ("seeds", "stuck", "expected"),
+    [(16, 0, Support.INCONCLUSIVE), (256, 1, Support.SUPPORTED), (256, 30, Support.CONTRADICTED)],
+)
+def test_without_noise_a_few_good_runs_support_nothing(seeds, stuck, expected):
+    """A t-test would be sure after 16 runs, which often miss a failure of one run in ten."""
+    episodes = np.array([10**4, 10**8])
+    regret = np.random.default_rng(0).lognormal(3, 0.1, (seeds, 1)) * [1, 2]
+    regret[:stuck] = 0.2 * episodes
+    measured = Measured(PLAN.arm(10**8, noise="none"), episodes, regret, np.ones(seeds), np.zeros(seeds))
+    assert verdict(*growth.growth_question("", measured, (4, 8), PLAN).trials).verdict == expected
 
 
 def test_a_planted_order_is_recovered_and_a_steeper_one_refutes_no_upper_bound():
