@@ -80,7 +80,8 @@ class Ledger:
 
     def __str__(self) -> str:
         totals = [[str(t.episodes), self.text(t.releases), self.text(t.everything)] for t in self.totals]
-        lines = [f"Epsilon at delta = {self.claim.delta:g} of each message by itself, for the last user:"]
+        bound = f"Epsilon at delta = {self.claim.delta:g}" if self.claim.epsilon else "Delta at epsilon = 0"
+        lines = [f"{bound} of each message by itself, for the last user:"]
         lines += _aligned(self.entry_table())
         lines += ["", "One user's total:", *_aligned([["episodes", "releases", "everything"], *totals])]
         return "\n".join(lines)

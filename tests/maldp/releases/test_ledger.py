@@ -46,7 +46,7 @@ def test_rewards_shared_without_noise_make_the_total_infinite(trained):
 def test_uniform_noise_spends_delta(trained):
     ledger = ledger_of(trained(noise="uniform", delta=0.01, rewards="public"), episodes=(3,))
     assert ledger.totals[0].everything.delta == pytest.approx(1 - 0.99**3, rel=1e-3)
-    assert "delta 0.029" in str(ledger)
+    assert str(ledger).startswith("Delta at epsilon = 0") and "delta 0.029" in str(ledger)
 
 
 def test_no_noise_has_no_ledger(trained):
