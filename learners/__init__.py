@@ -7,8 +7,7 @@ from learners.environment import Environment
 from learners.instances import coordination, hard_to_learn, network
 from learners.model import Model
 from learners.randomisers import AddNoise, Noise, NoNoise, OneCoordinate, Randomiser
-from learners.releases import Aux, release, statistic, step_statistics, value_features
-from learners.server import Server
+from learners.releases import Aux, release, statistic
 from learners.settings import Settings
 from learners.training import Runs, Snapshot, train
 from learners.trajectory import Trajectory
@@ -26,7 +25,6 @@ __all__ = [
     "OneCoordinate",
     "Randomiser",
     "Runs",
-    "Server",
     "Settings",
     "Snapshot",
     "Trajectory",
@@ -36,7 +34,5 @@ __all__ = [
     "network",
     "release",
     "statistic",
-    "step_statistics",
     "train",
-    "value_features",
 ]

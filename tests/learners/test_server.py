@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from learners import Server
+from learners.server import Server
 
 
 def solved(gram, moment, ridge):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from learners import Aux, Environment, Model, step_statistics
+from learners import Aux, Environment, Model
 from learners.arrays import Floats, Ints
+from learners.releases import step_statistics
 
 _CHUNK_ENTRIES = 2**22
 

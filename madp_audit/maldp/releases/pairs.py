@@ -1,6 +1,7 @@
 """The two trajectories whose releases lie farthest apart, by dynamic programming over pairs of states.
 
-The calibration computes the same distance with code of its own, so each is a check on the other.
+This search runs the learner's own release code, keeps the paths and knows the scopes. `calibration.diameter`
+bounds the distance alone, from tables of its own and fast enough for every replanning. Each checks the other.
 """
 
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ import numpy as np
 
 from learners.arrays import Bools
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Measured, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
 from madp_audit.maldp.theorems.epsilon import COMPARED_AT
 from madp_audit.maldp.theorems.growth import Key, growth_arm, learner_name
 from madp_audit.maldp.theorems.results import Table, Topic
@@ -100,4 +100,4 @@ def _stuck_text(measured: Measured) -> str:
     return f"{_stuck(measured).sum()} of {measured.arm.seeds}"
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

@@ -67,7 +67,7 @@ Data = Mapping[Any, Measured]
 
 
 @dataclass(frozen=True)
-class Study:
+class Experiment:
     """`arms` names what to train, before anything is seen. `conclude` gets results under the same keys."""
 
     id: str

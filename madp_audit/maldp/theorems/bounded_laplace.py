@@ -3,7 +3,7 @@
 from itertools import product
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Plan
 from madp_audit.maldp.theorems.results import Plot, Table, Topic
 from madp_audit.maldp.theorems.statistics import ON_A_PAR, has_learnt, ratio_below
 from madp_audit.maldp.theorems.talk import bound_ratio
@@ -87,4 +87,4 @@ def _plot(data: Data, plan: Plan, epsilon: float) -> Plot:
     return Plot(title, caption, "gamma", figures.PER_EPISODE, tuple(curves), x_log=False)
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

@@ -4,7 +4,7 @@ import numpy as np
 
 from learners.graphs import GRAPHS
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Measured, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
 from madp_audit.maldp.theorems.probes import CONSENSUS_MARKS
 from madp_audit.maldp.theorems.results import Check, Plot, Support, Topic
 from madp_audit.maldp.theorems.statistics import ratio_below
@@ -100,4 +100,4 @@ def _same_optimum(arm: Arm) -> Check:
     )
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

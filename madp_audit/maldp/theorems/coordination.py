@@ -1,7 +1,7 @@
 """Does regret stay sub-linear where the best action of one agent depends on the other's?"""
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Plan
 from madp_audit.maldp.theorems.growth import growth_question
 from madp_audit.maldp.theorems.results import Plot, Topic
 from madp_audit.maldp.theorems.statistics import ON_A_PAR, has_learnt, ratio_below
@@ -63,4 +63,4 @@ def _separate_plans(data: Data, plan: Plan) -> Question:
     )
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

@@ -3,7 +3,7 @@
 from itertools import pairwise, product
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Plan
 from madp_audit.maldp.theorems.results import Plot, Table, Topic
 from madp_audit.maldp.theorems.statistics import Trial, has_learnt, ratio_below
 from madp_audit.maldp.theorems.talk import bound_ratio
@@ -95,4 +95,4 @@ def _plot(data: Data, plan: Plan, calibration: str) -> Plot:
     )
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import product
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Measured, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
 from madp_audit.maldp.theorems.epsilon import COMPARED_AT, NOISES, reference_arm
 from madp_audit.maldp.theorems.results import Cell, Check, Support, Table, Topic, WinnerMap
 from madp_audit.maldp.theorems.statistics import Trial, has_learnt, ratio_below
@@ -127,4 +127,4 @@ def _map_finding(drawn: WinnerMap) -> str:
     )
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

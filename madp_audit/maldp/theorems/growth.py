@@ -5,7 +5,7 @@ from itertools import product
 from learners.arrays import Floats
 from madp_audit.maldp.calibration.recipes import TALK_NOISES
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Measured, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
 from madp_audit.maldp.theorems.results import Plot, Table, Topic
 from madp_audit.maldp.theorems.statistics import below, exponent, has_learnt, interval, jackknife, share_below
 from madp_audit.maldp.theorems.talk import FAILURE_CHANCE, regret_bound
@@ -127,4 +127,4 @@ def _plot(data: Data, plan: Plan, group: str) -> Plot:
     return Plot(f"Learning curves, {group}", caption, "episodes", figures.PER_EPISODE, (*curves, order))
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

@@ -6,7 +6,7 @@ from itertools import product
 from learners.confidence import TheoryBonus
 from madp_audit.maldp.calibration.recipes import TALK_NOISES
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Measured, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
 from madp_audit.maldp.theorems.results import Table, Topic
 from madp_audit.maldp.theorems.statistics import has_learnt, positive_interval, share_below
 from madp_audit.maldp.theorems.verdicts import Question, judge
@@ -105,4 +105,4 @@ _LEMMAS = (
         "largest Q* - Q",
     ),
 )
-STUDIES = tuple(Study(lemma.id, _arms, lemma.conclude) for lemma in _LEMMAS)
+EXPERIMENTS = tuple(Experiment(lemma.id, _arms, lemma.conclude) for lemma in _LEMMAS)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Plan
 from madp_audit.maldp.theorems.constants import COLUMNS, SLACK, Sweep
 from madp_audit.maldp.theorems.epsilon import epsilons, reference_arm
 from madp_audit.maldp.theorems.results import Table, Topic
@@ -101,4 +101,5 @@ def _tables(sweeps: list[Sweep]) -> tuple[Table, ...]:
     )
 
 
-STUDY, AGENTS_STUDY = Study(ID, _arms, _conclude), Study(AGENTS_ID, _agent_arms, _conclude_agents)
+EXPERIMENT = Experiment(ID, _arms, _conclude)
+AGENTS_EXPERIMENT = Experiment(AGENTS_ID, _agent_arms, _conclude_agents)

@@ -17,26 +17,26 @@ from madp_audit.maldp.theorems import (
     orders,
     uniform,
 )
-from madp_audit.maldp.theorems.arms import Plan, Study, measure
+from madp_audit.maldp.theorems.arms import Experiment, Plan, measure
 from madp_audit.maldp.theorems.results import Theorems
 from madp_audit.maldp.theorems.statistics import LEARNT
 from madp_audit.maldp.training.setup import as_usage_errors
 from madp_audit.progress import Progress, silent
 
-STUDIES = (
-    epsilon.STUDY,
-    gaussian_laplace.STUDY,
-    growth.STUDY,
-    coordination.STUDY,
-    action_rule.STUDY,
-    orders.STUDY,
-    orders.AGENTS_STUDY,
-    bounded_laplace.STUDY,
-    uniform.STUDY,
-    *lemmas.STUDIES,
-    consensus.STUDY,
+EXPERIMENTS = (
+    epsilon.EXPERIMENT,
+    gaussian_laplace.EXPERIMENT,
+    growth.EXPERIMENT,
+    coordination.EXPERIMENT,
+    action_rule.EXPERIMENT,
+    orders.EXPERIMENT,
+    orders.AGENTS_EXPERIMENT,
+    bounded_laplace.EXPERIMENT,
+    uniform.EXPERIMENT,
+    *lemmas.EXPERIMENTS,
+    consensus.EXPERIMENT,
 )
-CLAIMS = tuple(study.id for study in STUDIES)
+CLAIMS = tuple(experiment.id for experiment in EXPERIMENTS)
 
 
 def run_theorems(
@@ -50,17 +50,17 @@ def run_theorems(
     progress: Progress = silent,
 ) -> Theorems:
     """Check the claims named in `only`, by default all of CLAIMS. No claim's result depends on another."""
-    plan, studies = Plan(quick, require_alpha(alpha)), _chosen(only)
+    plan, experiments = Plan(quick, require_alpha(alpha)), _chosen(only)
     if plan.alpha >= 0.5:
         raise UsageError(f"alpha must be below 0.5 for one-sided tests, not {alpha!r}")
     with as_usage_errors():
         seed = require_count("seed", seed, least=0)
-    wanted = [study.arms(plan) for study in studies]
+    wanted = [experiment.arms(plan) for experiment in experiments]
     arms = [arm for each in wanted for arm in each.values()]
     measured = measure(arms, seed=seed, workers=workers, scheduler=scheduler, progress=progress)
     topics = [
-        study.conclude({key: measured[arm] for key, arm in each.items()}, plan)
-        for study, each in zip(studies, wanted, strict=True)
+        experiment.conclude({key: measured[arm] for key, arm in each.items()}, plan)
+        for experiment, each in zip(experiments, wanted, strict=True)
     ]
     fewest, most = min(arm.seeds for arm in arms), max(arm.seeds for arm in arms)
     method = _method(plan, str(fewest) if fewest == most else f"{fewest} to {most}")
@@ -69,12 +69,12 @@ def run_theorems(
     )
 
 
-def _chosen(only: str | Iterable[str] | None) -> list[Study]:
+def _chosen(only: str | Iterable[str] | None) -> list[Experiment]:
     names = [only] if isinstance(only, str) else list(only or CLAIMS)
     for name in names:
         if name not in CLAIMS:
             raise unknown_name("claim", str(name), CLAIMS)
-    return [study for study in STUDIES if study.id in names]
+    return [experiment for experiment in EXPERIMENTS if experiment.id in names]
 
 
 def _method(plan: Plan, seeds: str) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import math
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Plan, Study
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Plan
 from madp_audit.maldp.theorems.constants import AXIS, COLUMNS, SLACK, Sweep
 from madp_audit.maldp.theorems.results import Plot, Table, Topic
 from madp_audit.maldp.theorems.verdicts import Question, judge
@@ -94,4 +94,4 @@ def _plot(sweeps: dict[str, Sweep]) -> Plot:
     return Plot("Uniform noise against delta", caption, "ln(H / delta)", AXIS, (*curves, order))
 
 
-STUDY = Study(ID, _arms, _conclude)
+EXPERIMENT = Experiment(ID, _arms, _conclude)

@@ -33,7 +33,9 @@ def test_a_learner_against_itself_is_supported_no_more_often_than_alpha():
 
 @pytest.fixture(scope="module")
 def exact_arms():
-    wanted = {key: arm for key, arm in epsilon.STUDY.arms(PLAN).items() if key[:2] == ("exact", "gaussian")}
+    wanted = {
+        key: arm for key, arm in epsilon.EXPERIMENT.arms(PLAN).items() if key[:2] == ("exact", "gaussian")
+    }
     measured = measure(wanted.values(), seed=0, workers=1, scheduler=None, progress=silent)
     return {key: measured[arm] for key, arm in wanted.items()}
 
