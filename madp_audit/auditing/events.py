@@ -49,7 +49,7 @@ class Event:
 
 def count_hits(events: Sequence[Event], outcomes: Outcomes) -> NDArray[np.int64]:
     scores = {id(event.score): event.score for event in events}
-    values = {key: score(outcomes) for key, score in scores.items()}
+    values = {key: score.in_slices(outcomes) for key, score in scores.items()}
     return np.array(
         [np.count_nonzero(event.holds(values[id(event.score)])) for event in events], dtype=np.int64
     )

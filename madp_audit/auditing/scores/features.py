@@ -12,6 +12,7 @@ from madp_audit.auditing.scores.score import ROUNDING, Floats, Score
 
 # Rounding first keeps 2.9999999999999996 and 3.0 together: their difference is a matter of bits.
 _RESIDUE_STEPS = 2.0**20
+_FRACTION = 2**52 - 1
 
 
 @dataclass(frozen=True)
@@ -130,15 +131,25 @@ class Bits(Score):
 
 def lowest_bit(values: Floats) -> Floats:
     """The k for which a value is an odd multiple of 2**k."""
-    usable = np.isfinite(values) & (values != 0)
-    fraction, exponent = np.frexp(np.where(usable, values, 1.0))
-    digits = (fraction * 2.0**53).astype(np.int64)
-    return np.where(usable, np.frexp((digits & -digits).astype(float))[1] + exponent - 54.0, np.nan)
+    bits = values.view(np.int64)
+    # A power of two has no bit to clear in its fraction.
+    cleared = bits - 1
+    cleared &= bits
+    cleared *= (bits & _FRACTION) != 0
+    with np.errstate(invalid="ignore"):
+        return exponent(values - cleared.view(np.float64)) - 1
+
+
+def exponent(values: Floats) -> Floats:
+    """The k for which a value's size is at least 2**(k - 1) and below 2**k."""
+    exponents = np.frexp(values)[1].astype(float)
+    exponents[~np.isfinite(values) | (values == 0)] = np.nan
+    return exponents
 
 
 BIT_PARTS: dict[str, Any] = {
     "place of the lowest set bit": lowest_bit,
-    "exponent": lambda values: np.where(np.isfinite(values) & (values != 0), np.frexp(values)[1], np.nan),
+    "exponent": exponent,
     "sign bit": lambda values: np.signbit(values).astype(float),
 }
 
@@ -148,4 +159,4 @@ def read_all(features: Sequence[Score], outcomes: Outcomes) -> Floats:
     names = [feature.name for feature in features if type(feature) is Column]
     if len(names) == len(features):
         return outcomes.columns(names)
-    return np.array([feature(outcomes) for feature in features], dtype=float).T
+    return np.array([feature.in_slices(outcomes) for feature in features], dtype=float).T

@@ -6,7 +6,7 @@ import numpy as np
 
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores.features import read_all
-from madp_audit.auditing.scores.score import Floats, Score, listed
+from madp_audit.auditing.scores.score import Floats, Score, edges_reached, listed
 
 _MOST_TERMS_SHOWN = 4
 
@@ -67,7 +67,7 @@ class Pooled(Score):
 
     def __call__(self, outcomes: Outcomes) -> Floats:
         values = read_all(self.features, outcomes)
-        terms = self.steps[np.searchsorted(self.edges, values, side="right")]
+        terms = self.steps[edges_reached(self.edges, values)]
         return np.where(np.isnan(values), 0.0, terms).sum(axis=1)
 
     def __str__(self) -> str:

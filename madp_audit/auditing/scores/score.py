@@ -16,6 +16,10 @@ Floats = NDArray[np.float64]
 LARGEST = float(np.finfo(float).max)
 # Values closer than this, relative to their size, differ only by rounding: that is a matter of bits.
 ROUNDING = 2.0**-40
+# Up to here, comparing with every edge is quicker than bisection, whose branches cannot be predicted.
+_FEW_EDGES = 64
+_CELLS_A_SLICE = 2**16
+_FEWEST_ROWS_A_SLICE = 256
 
 
 class Score(ABC):
@@ -30,6 +34,15 @@ class Score(ABC):
     @abstractmethod
     def __str__(self) -> str:
         """In words, with y for the outcome."""
+
+    def in_slices(self, outcomes: Outcomes) -> Floats:
+        """The same as a call, and two or three times quicker on a large grid, whose slices fit the cache."""
+        if outcomes.grid is None or len(outcomes.leaves) <= _CELLS_A_SLICE:
+            return self(outcomes)
+        rows = max(_CELLS_A_SLICE * len(outcomes) // len(outcomes.leaves), _FEWEST_ROWS_A_SLICE)
+        return np.concatenate(
+            [self(outcomes.take(slice(i, i + rows))) for i in range(0, len(outcomes), rows)]
+        )
 
     def phrase(self, low: float | None, high: float | None) -> str:
         """In words, that the score is at least `low` and below `high`."""
@@ -54,6 +67,16 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_to_json(item) for item in value]
     return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def edges_reached(edges: Floats, values: Floats) -> NDArray[np.integer[Any]]:
+    """How many of the sorted edges are at or below each value. For NaN the answer means nothing."""
+    if len(edges) > _FEW_EDGES:
+        return np.searchsorted(edges, values, side="right")
+    values, reached = np.ascontiguousarray(values), np.zeros(values.shape, dtype=np.int8)
+    for edge in edges:
+        reached += (values >= edge).view(np.int8)
+    return reached
 
 
 def listed(scores: Sequence[Score], most: int = 4) -> str:

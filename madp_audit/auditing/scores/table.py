@@ -1,5 +1,6 @@
 """A score that looks an outcome up in a table of cells."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,11 +11,12 @@ from numpy.typing import NDArray
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.hashing import row_hashes
 from madp_audit.auditing.scores.features import read_all
-from madp_audit.auditing.scores.score import Floats, Score, listed
+from madp_audit.auditing.scores.score import Floats, Score, edges_reached, listed
 
 Bins = NDArray[np.int64]
 
 _MISSING = -1
+_LARGEST_GRID = 2**15
 _MOST_CONDITIONS_SHOWN = 8
 
 
@@ -37,6 +39,12 @@ class Table(Score):
         self.edges = [np.asarray(edges, dtype=float) for edges in self.edges]
         self.values = np.asarray(self.values, dtype=float)
         self.cells = np.asarray(self.cells, dtype=np.int64).reshape(len(self.values), -1)
+        if not ((self.cells >= _MISSING) & (self.cells < self._sizes)).all():
+            raise ValueError("a cell of a table lies outside its edges")
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [len(edges) + 1 for edges in self.edges] + [len(self.forms)] * bool(self.forms)
 
     @cached_property
     def _index(self) -> tuple[NDArray[np.uint64], Floats]:
@@ -44,9 +52,22 @@ class Table(Score):
         order = np.argsort(keys)
         return keys[order], self.values[order]
 
+    @cached_property
+    def _grid(self) -> Floats | None:
+        """The value of every cell, if they are few enough. The last place on an axis is for a missing one."""
+        shape = [size + 1 for size in self._sizes]
+        if math.prod(shape) > _LARGEST_GRID:
+            return None
+        grid = np.zeros(shape)
+        grid[tuple(self.cells.T)] = self.values
+        return grid
+
     def __call__(self, outcomes: Outcomes) -> Floats:
+        bins = bins_of(outcomes, self.features, self.edges, self.forms)
+        if self._grid is not None:
+            return self._grid[tuple(bins.T)]
         known, values = self._index
-        keys = row_hashes(bins_of(outcomes, self.features, self.edges, self.forms))
+        keys = row_hashes(bins)
         places = np.minimum(np.searchsorted(known, keys), len(known) - 1)
         return np.where(known[places] == keys, values[places], 0.0)
 
@@ -77,8 +98,7 @@ class Table(Score):
 def bins_of(outcomes: Outcomes, features: Sequence[Score], edges: Sequence[Floats], forms: list[str]) -> Bins:
     bins = np.empty((len(outcomes), len(features) + bool(forms)), dtype=np.int64, order="F")
     for column, values in enumerate(read_all(features, outcomes).T if features else ()):
-        places = np.searchsorted(edges[column], values, side="right")
-        bins[:, column] = np.where(np.isnan(values), _MISSING, places)
+        bins[:, column] = np.where(np.isnan(values), _MISSING, edges_reached(edges[column], values))
     if forms:
         place_of = {text: place for place, text in enumerate(forms)}
         by_form = np.array([place_of.get(layout.text, _MISSING) for layout in outcomes.layouts])

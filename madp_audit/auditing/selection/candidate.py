@@ -58,14 +58,14 @@ class Candidate:
 
     @classmethod
     def tried_on(cls, attack: Attack, outcomes: tuple[Outcomes, Outcomes]) -> "Candidate":
-        sides = [attack.score(side) for side in outcomes]
+        sides = [attack.score.in_slices(side) for side in outcomes]
         both = np.concatenate(sides)
         gaps = Gaps(both, resolution_of(both) if attack.resolution is None else attack.resolution)
         edges = gaps.edges(gaps.ranks if len(gaps) <= _EVERY_GAP_UP_TO else _telling_ranks(gaps, sides))
         return cls(attack, edges, np.array([cell_counts(side, edges) for side in sides]))
 
     def count(self, outcomes: Outcomes) -> NDArray[np.int64]:
-        return cell_counts(self.attack.score(outcomes), self.edges)
+        return cell_counts(self.attack.score.in_slices(outcomes), self.edges)
 
     def best(self, goal: Goal, *, smooth: bool, final: bool = False) -> Choice:
         """Smoothing takes a few milliseconds, and the `final` kind a few more."""

@@ -117,7 +117,9 @@ class Contender:
         """The best event, in the simplest words that there are for it. Simple attacks come first."""
         choices = [candidate.best(goal, smooth=True) for candidate in candidates]
         place = int(np.argmax([choice.merit for choice in choices]))
-        best = candidates[place].best(goal, smooth=True, final=True)
+        best = choices[place]
+        if not best.on_bits:
+            best = candidates[place].best(goal, smooth=True, final=True)
         with np.errstate(all="ignore"):
             rows = best.event.holds(best.event.score(self._examples))
             for choice in choices[:place]:
