@@ -96,6 +96,11 @@ def test_the_first_screen_follows_the_rows(run):
     assert "private sharing" not in study_summary(broken_repair)
 
 
+def test_the_summary_fits_a_terminal(run):
+    _, *lines = study_summary(run.study, 60).splitlines()
+    assert max(map(len, lines)) <= 60
+
+
 def test_the_page_opens_with_every_verdict_on_the_first_screen(run, open_page):
     page = open_page(run.page)
     boxes = [line.bounding_box() for line in page.locator(".headline").all()]
