@@ -33,7 +33,7 @@ def read_npz(name: str, path: Path) -> tuple[dict[str, Table], list[str]]:
                 else:
                     notes.append(f"{name}: {field!r} is a single value, and was left out.")
                 del array  # Windows cannot remove a file that is still mapped
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise UsageError(f"{name} is no readable .npz file: {error}") from error
     return tables, notes
 

@@ -27,11 +27,7 @@ def free_columns(table: Table, columns: Columns) -> list[str]:
 
 
 def is_counter(table: Table, name: str) -> bool:
-    return names.stem(name) in names.COUNTER or (table.profiles[name].counts_up and not is_value(name))
-
-
-def is_value(name: str) -> bool:
-    return names.stem(name) in names.VALUE
+    return names.stem(name) in names.COUNTER or (table.profiles[name].counts_up and not names.is_value(name))
 
 
 def listed(columns: Collection[str]) -> str:

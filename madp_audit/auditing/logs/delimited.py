@@ -41,6 +41,7 @@ class _Reader:
         self._rows = split_rows(chain(head, lines), self._dialect.separator)
         self._names = _column_names(name, self._dialect)
         self._table = Table(name, TextCells(name, decimal, self._dialect.usual_mark))
+        self._table.spellings = dict(zip(self._names, self._dialect.header or (), strict=False))
 
     def read(self) -> Table:
         rows_per_block = max(1, limits.BLOCK_CELLS // self._dialect.width)
@@ -76,7 +77,7 @@ class _Reader:
             for row in self._rows:
                 if not (row and row[0].strip()) and is_blank(row):
                     self._skip("blank", line)
-                elif row == header and width > 1:
+                elif row == header and self._dialect.header_is_no_output:
                     self._skip("repeating the header", line)
                 else:
                     self._spaced_rows += line == previous + 2

@@ -1,6 +1,7 @@
 """The separator and the header of a delimited file, from its first lines."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from madp_audit.errors import UsageError
 HEAD_LINES = 200
 _SEPARATORS = "\t;|,"  # on a tie the earlier wins, as commas also stand inside numbers
 _NO_SEPARATOR = "\x1f"
+_COMMENT = re.compile(r"```|#(?!N/A|[A-Z/0]+[!?])")  # #N/A and #DIV/0! are a spreadsheet's values
 
 Row = list[str]
 
@@ -23,16 +25,17 @@ class Dialect:
     width: int
     header: Row | None
     title_rows: int  # rows above the header, or above the data if there is no header
+    header_is_no_output: bool = False  # so it may be skipped where it comes again
 
     @property
     def usual_mark(self) -> str:
-        return "comma" if self.separator in (";", _NO_SEPARATOR + ",") else "point"
+        return "comma" if self.separator == ";" else "point"
 
 
 def split_rows(lines: Iterable[str], separator: str, *, strict: bool = True) -> Any:
     if separator == " ":
         lines = (line.strip() for line in lines)
-    return csv.reader(lines, delimiter=separator[0], skipinitialspace=True, strict=strict)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def is_blank(row: Row) -> bool:
@@ -52,7 +55,7 @@ def find_dialect(name: str, head: list[str], named: Collection[str], decimal: st
     if header is None:
         header = _unnamed_header(rows, full)
     if header is not None:
-        return Dialect(separator, len(rows[header]), rows[header], header)
+        return Dialect(separator, len(rows[header]), rows[header], header, _is_no_output(rows, header))
     first = next((index for index, row in enumerate(rows) if _is_data(row, width)), 0)
     return Dialect(separator, width, None, first if any(map(_has_number, rows)) else 0)
 
@@ -73,7 +76,7 @@ def _separator(name: str, head: list[str], decimal: str | None) -> str:
                 f"{name}: {next(line for line in lines if ',' in line)!r} may be one number or two; "
                 "say which with --decimal comma or --decimal point"
             )
-        return _NO_SEPARATOR + ","
+        return _NO_SEPARATOR
     if _longest_even_stretch(head, best):
         return best
     spaced = [line.split() for line in lines[len(lines) // 2 :]]
@@ -112,7 +115,7 @@ def _has_number(row: Row) -> bool:
 
 
 def _is_data(row: Row, width: int) -> bool:
-    return len(row) == width and not is_blank(row) and not row[0].startswith("#")
+    return len(row) == width and not is_blank(row) and not _COMMENT.match(row[0])
 
 
 def _named_header(rows: list[Row], full: list[int], named: set[str]) -> int | None:
@@ -145,14 +148,22 @@ def _unnamed_header(rows: list[Row], full: list[int]) -> int | None:
 def _paragraph_starts(rows: list[Row], indices: list[int]) -> Iterator[int]:
     """From the bottom up, the rows among `indices` that follow a blank row, a comment or a title."""
     for index in reversed(indices):
-        if index - 1 not in indices or rows[index - 1][0].startswith(("#", "```")):
+        if index - 1 not in indices or _COMMENT.match(rows[index - 1][0]):
             yield index
+
+
+def _is_no_output(rows: list[Row], index: int) -> bool:
+    """In a single column of words, what looks like a header may be one of them."""
+    row = rows[index]
+    words = [other for other in rows[index + 1 :] if not (is_blank(other) or _has_number(other))]
+    return len(row) > 1 or all(other == row and names.is_value(row[0]) for other in words)
 
 
 def _recurs(rows: list[Row], index: int) -> bool:
     """Whether a cell of this row comes again in its column, as values do and names don't."""
     row = rows[index]
-    others = [other for other in rows[index + 1 :] if other != row or len(row) == 1]
+    may_repeat = _is_no_output(rows, index)
+    others = [other for other in rows[index + 1 :] if other != row or not may_repeat]
     return any(
         cell.strip() and cell == again for other in others for cell, again in zip(row, other, strict=False)
     )

@@ -42,11 +42,26 @@ def read_tables(path: Path, *, alone: bool, named: Collection[str], decimal: str
         tables = {str(path): next(iter(arrays.values()))}
     elif alone and len(arrays) == 2 and not any(names.has_role(name) or name in named for name in arrays):
         tables = dict(sorted(arrays.items()))
+        _require_no_side_column(path, tables)
         notes.append("Guessed that the arrays {!r} and {!r} are the two sides.".format(*tables))
     else:
         tables = {str(path): _side_by_side(str(path), arrays)}
     next(iter(tables.values())).notes.extend(notes)
     return tables
+
+
+def _require_no_side_column(path: Path, arrays: dict[str, Table]) -> None:
+    """A column of inputs would differ from the column of outputs beside it, and so look like a leak."""
+    two_valued = [
+        name
+        for name, array in arrays.items()
+        if WHOLE_RECORD in array.profiles and len(array.profiles[WHOLE_RECORD].labels) == 2
+    ]
+    if len(two_valued) == 1 and len({array.rows for array in arrays.values()}) == 1:
+        raise UsageError(
+            f"{path}: {two_valued[0]!r} has only two values, so it may be one side or say which side each "
+            "row is from; name it with --side, or save each side in a file of its own"
+        )
 
 
 def _read(path: Path, named: Collection[str], decimal: str | None) -> tuple[dict[str, Table], list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from madp_audit.auditing.logs import names
-from madp_audit.auditing.logs.columns import Columns, free_columns, is_counter, is_value, listed
+from madp_audit.auditing.logs.columns import Columns, free_columns, is_counter, listed
 from madp_audit.auditing.logs.output_columns import matched, with_values
 from madp_audit.auditing.logs.table import WHOLE_RECORD, Table
 from madp_audit.errors import UsageError, unknown_name
@@ -15,12 +15,28 @@ _RUNS_REMEMBERED = 50_000
 def find_columns(tables: Sequence[Table], given: Columns) -> list[Columns]:
     """The roles in each table, where `tables` is one table with both sides, or one for each."""
     filled = [table for table in tables if table.profiles]
+    _require_one_side_each(filled, given)
     found = [_roles(table, _spelled(table, given, filled), alone=len(tables) == 1) for table in filled]
     if not given.values:
         found = with_values(filled, found)
     if len(filled) == 2:
         found = matched(filled, found)
     return found if len(filled) == len(tables) else [found[0], found[0]]
+
+
+def _require_one_side_each(tables: Sequence[Table], given: Columns) -> None:
+    """Two parts of one log look alike, whatever the mechanism leaks."""
+    if len(tables) < 2:
+        return
+    named = {name.strip().casefold() for name in given.named}
+    for name, profile in tables[0].profiles.items():
+        other = tables[1].profiles.get(name)
+        alike = other and len(profile.labels) == 2 and set(profile.labels) == set(other.labels)
+        if alike and names.stem(name) in names.SIDE and name.casefold() not in named:
+            raise UsageError(
+                f"{name!r} has the same two values in both files, so each may hold both sides; "
+                "if so, join them into one file, and otherwise remove that column"
+            )
 
 
 def _spelled(table: Table, given: Columns, tables: Sequence[Table]) -> Columns:
@@ -50,7 +66,7 @@ def _roles(table: Table, columns: Columns, *, alone: bool) -> Columns:
     if columns.run is None:
         columns = replace(columns, run=_run(table, columns))
     if not columns.keys:
-        columns = replace(columns, keys=_keys(table, columns))
+        columns = replace(columns, keys=tuple(sorted(_keys(table, columns))))
     if columns.keys and columns.run is None:
         raise UsageError(
             f"{table.name}: {columns.keys[0]!r} holds keys, and no column says which run a row is from; "
@@ -93,7 +109,7 @@ def _keys(table: Table, columns: Columns) -> tuple[str, ...]:
         return tuple(named) if len(free) + len(columns.values) > len(named) else ()
     if named:
         return tuple(named)
-    unnamed = [name for name in free if not table.profiles[name].numeric and not is_value(name)]
+    unnamed = [name for name in free if not table.profiles[name].numeric and not names.is_value(name)]
     unnamed = [name for name in unnamed if len(table.profiles[name].labels) > 1]
     unnamed = unnamed or [name for name in free if names.stem(name) in names.COUNTER]
     if len(unnamed) == 1 and len(free) + len(columns.values) > 1:

@@ -14,12 +14,12 @@ from typing import Any
 
 from madp_audit.auditing.logs import limits
 from madp_audit.auditing.logs.columns import Columns
+from madp_audit.auditing.logs.numbers import is_count
 from madp_audit.auditing.logs.rows import outputs
+from madp_audit.auditing.logs.run_count import Numbering
 from madp_audit.auditing.logs.side import Side
 from madp_audit.auditing.logs.table import Table
 from madp_audit.errors import UsageError
-
-Numbering = tuple[int, int] | None  # the lowest and highest run number, if all runs have whole numbers
 
 
 def collect_runs(table: Table, columns: Columns, sides: list[Side]) -> list[Numbering]:
@@ -47,8 +47,8 @@ def _rows(table: Table, columns: Columns, sides: list[Side]) -> Iterator[tuple[i
         for side, run, entry in zip(where, runs, entries, strict=True):
             if run is None:
                 raise UsageError(f"{table.at(entry[0])}: the run column {columns.run!r} is empty")
-            whole = run.isdecimal() and len(run) < 19
-            yield side, int(run) if whole else run.encode(errors="backslashreplace"), marshal.dumps(entry)
+            number = int(run) if is_count(run) else run.encode(errors="backslashreplace")
+            yield side, number, marshal.dumps(entry)
 
 
 def _fill(side: Side, table: Table, rows: Iterable[tuple[int | bytes, bytes]]) -> Numbering:

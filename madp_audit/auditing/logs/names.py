@@ -17,6 +17,7 @@ COUNTER = _words("id index idx i row unnamed0")
 # A column with one of these words in its name may well be no part of the output.
 BOOKKEEPING = _words(
     "time timestamp ts date datetime elapsed duration latency ms host pid thread worker version seed id uuid "
+    "at created started finished clock epoch "
     "true truth exact raw actual real expected original input noise error note notes comment remarks"
 )
 
@@ -32,6 +33,10 @@ def stem(name: str) -> str:
 
 def has_role(name: str) -> bool:
     return stem(name) in _ALL
+
+
+def is_value(name: str) -> bool:
+    return stem(name) in VALUE
 
 
 def numbers_runs(name: str) -> bool:

@@ -63,3 +63,8 @@ def parse_number(text: str) -> float | int | None:
 def is_number(text: str) -> bool:
     """Whether `text` is a number under either decimal mark."""
     return parse_number(in_ascii(text.strip()).replace(",", ".")) is not None
+
+
+def is_count(text: str) -> bool:
+    """Whether `text` could number a row or a run: digits that fit in 64 bits."""
+    return text.isdecimal() and len(text) < 19

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from madp_audit.auditing.logs import names
 from madp_audit.auditing.logs.cells import TextCells
-from madp_audit.auditing.logs.columns import Columns, free_columns, is_counter, is_value, listed
+from madp_audit.auditing.logs.columns import Columns, free_columns, is_counter, listed
 from madp_audit.auditing.logs.table import WHOLE_RECORD, Table
 from madp_audit.errors import UsageError
 
@@ -25,12 +25,12 @@ def _values(table: Table, columns: Columns, tables: Sequence[Table]) -> list[str
         if names.numbers_runs(free[0]):
             raise UsageError(f"{table.name} has only {free[0]!r} for the outputs; if so, give --value")
         return free
-    named = [name for name in free if is_value(name)]
+    named = [name for name in free if names.is_value(name)]
     if len(named) == 1 and not _has_siblings(named[0], free):
         return named
     free = [name for name in free if not _says_nothing(table, name, columns, tables)]
     doubtful = [
-        name for name in free if names.is_bookkeeping(name) or _is_fixed(table, name, columns, tables)
+        name for name in free if _is_bookkeeping(table, name) or _is_fixed(table, name, columns, tables)
     ]
     if (doubtful and len(free) > 1) or not (free or columns.keys):
         unclear = listed(doubtful or free_columns(table, columns))
@@ -44,6 +44,10 @@ def _values(table: Table, columns: Columns, tables: Sequence[Table]) -> list[str
 def _has_siblings(name: str, free: list[str]) -> bool:
     """Whether `value` stands beside such columns as `value2` or `value.1`."""
     return any(other != name and other.rstrip("0123456789").rstrip("._ ") == name for other in free)
+
+
+def _is_bookkeeping(table: Table, name: str) -> bool:
+    return table.profiles[name].times or names.is_bookkeeping(table.spellings.get(name, name))
 
 
 def _says_nothing(table: Table, name: str, columns: Columns, tables: Sequence[Table]) -> bool:
@@ -71,7 +75,7 @@ def matched(tables: Sequence[Table], found: list[Columns]) -> list[Columns]:
         long, wide = tables if first.keys else reversed(tables)
         raise UsageError(f"{long.name} has one row for each key and {wide.name} may not; give --key")
     both = tuple(sorted({*first.values, *second.values}))
-    if all(table.free_fields for table in tables) and not all(map(is_value, both)):
+    if all(table.free_fields for table in tables) and not all(map(names.is_value, both)):
         return [replace(columns, values=both) for columns in found]
     _require_like_headers(tables, both)
     renamed = len(first.values) == len(second.values) == 1 and not any(
@@ -89,7 +93,7 @@ def matched(tables: Sequence[Table], found: list[Columns]) -> list[Columns]:
 
 def _require_like_headers(tables: Sequence[Table], columns: tuple[str, ...]) -> None:
     """In a sorted log, an output that came only once stands on top and reads like a header."""
-    odd = [name for name in columns if name != WHOLE_RECORD and not is_value(name)]
+    odd = [name for name in columns if name != WHOLE_RECORD and not names.is_value(name)]
     if odd and WHOLE_RECORD in columns and all(isinstance(table.cells, TextCells) for table in tables):
         with_header, without = tables if odd[0] in tables[0].profiles else reversed(tables)
         raise UsageError(

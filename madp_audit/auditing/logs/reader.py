@@ -10,9 +10,10 @@ from madp_audit.auditing.logs.columns import Columns
 from madp_audit.auditing.logs.files import read_tables, require_readable
 from madp_audit.auditing.logs.layout import describe_guesses, find_columns
 from madp_audit.auditing.logs.limits import DEPTH_LIMIT, MAX_RUNS
-from madp_audit.auditing.logs.long_form import Numbering, collect_runs
+from madp_audit.auditing.logs.long_form import collect_runs
 from madp_audit.auditing.logs.precision import rounded_digits
 from madp_audit.auditing.logs.rows import outputs, side_names
+from madp_audit.auditing.logs.run_count import Numbering, count_empty_runs, require_no_skipped_runs
 from madp_audit.auditing.logs.side import Side
 from madp_audit.auditing.logs.table import Table
 from madp_audit.errors import UsageError, unknown_name
@@ -74,7 +75,8 @@ def _collect(named: list[tuple[str, Table]], given: Columns, runs: int | None, s
     sides: list[Side] = []
     numberings: list[Numbering] = []
     notes: list[str] = []
-    for (name, table), columns in zip(named, find_columns(tables, given), strict=True):
+    roles = find_columns(tables, given)
+    for (name, table), columns in zip(named, roles, strict=True):
         _require_clear_blanks(table, columns, runs)
         labels = side_names(table, columns.side) if columns.side else [name]
         own = [stack.enter_context(closing(Side(label))) for label in labels]
@@ -84,7 +86,9 @@ def _collect(named: list[tuple[str, Table]], given: Columns, runs: int | None, s
             _collect_rows(table, columns, own)
         sides += own
         notes += [*describe_guesses(table, given, columns), *table.notes, *table.cells.finish()]
-    notes += _count_empty_runs(sides, numberings, runs)
+    if runs is None and not numberings:
+        require_no_skipped_runs(tables, roles, sides)
+    notes += count_empty_runs(sides, numberings, runs)
     notes += _rounding_notes(sides)
     if len({type(table.cells) for table in tables}) > 1:
         notes.append("The files have different formats. What one spells differently can look like a leak.")
@@ -120,32 +124,6 @@ def _collect_rows(table: Table, columns: Columns, sides: list[Side]) -> None:
         labels = table.cells.labels(block.column(columns.side))
         for side in sides:
             side.extend(list(compress(values, map(side.name.__eq__, labels))))
-
-
-def _count_empty_runs(sides: list[Side], numberings: list[Numbering], runs: int | None) -> list[str]:
-    """Add the runs without a row. Leaving them out would raise the chance of every other outcome."""
-    counts = " and ".join(f"{side.logged_runs:,} on {side.name!r}" for side in sides)
-    if runs is None:
-        return _without_run_count(sides, numberings, counts)
-    if runs < max(side.logged_runs for side in sides):
-        raise UsageError(f"--runs is {runs:,}, but the log has more: {counts}")
-    for side in sides:
-        side.empty_runs = runs - side.logged_runs
-    if not any(side.empty_runs for side in sides):
-        return []
-    return [f"Of {runs:,} runs on each input, {counts} have rows; the others released nothing."]
-
-
-def _without_run_count(sides: list[Side], numberings: list[Numbering], counts: str) -> list[str]:
-    same = sides[0].logged_runs == sides[1].logged_runs
-    if not numberings:
-        return [] if same else [f"The runs number {counts}. If runs without a row exist, give --runs."]
-    if same and all(ends and ends[1] - ends[0] + 1 == sides[0].logged_runs for ends in numberings):
-        return [f"Guessed --runs {sides[0].logged_runs}, as no run number is skipped on either side."]
-    raise UsageError(
-        f"a run that released nothing has no row, so give the number of runs on each input with --runs "
-        f"(runs with rows: {counts})"
-    )
 
 
 def _rounding_notes(sides: list[Side]) -> list[str]:

@@ -1,5 +1,6 @@
 """A log of any format as named columns on disk, with a short profile of each to guess its role from."""
 
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +8,14 @@ from typing import Any
 
 from madp_audit.auditing.logs.cells import ABSENT, Cells, Label
 from madp_audit.auditing.logs.limits import MAX_COLUMNS
-from madp_audit.auditing.logs.numbers import is_number
+from madp_audit.auditing.logs.numbers import is_count, is_number
 from madp_audit.auditing.logs.spool import Spool
 from madp_audit.errors import UsageError
 
 WHOLE_RECORD = "(record)"  # the one column of a log whose records have no fields
 _FEWEST_COUNTED = 10
+# A date, a time of day, or the years 2014 to 2033 in seconds since 1970 or in their thousandth parts.
+_TIME = re.compile(r"\d{4}-\d\d-\d\d.*|.*\d:\d\d:\d\d.*|1[4-9]\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -30,16 +33,18 @@ class Block:
 class Profile:
     counts_up: bool  # its first cells number the rows
     numeric: bool  # its first cells are numbers
+    times: bool  # its first cells say when
     labels: list[Label] = field(default_factory=list)  # the first three distinct ones
     split: int = 0  # two-valued columns with the same checksum divide the rows in the same way
 
     @classmethod
     def starting_with(cls, labels: list[Label]) -> "Profile":
         present = {label for label in labels[:1000] if label is not None}
-        whole = [int(label) for label in present if label.isdecimal() and len(label) < 19]
+        whole = [int(label) for label in present if is_count(label)]
         enough = len(whole) == len(present) >= max(_FEWEST_COUNTED, min(len(labels), 1000) // 2)
         counts_up = enough and max(whole) - min(whole) < len(whole)
-        return cls(counts_up=counts_up, numeric=any(map(is_number, list(present))))
+        times = bool(present) and all(map(_TIME.fullmatch, present))
+        return cls(counts_up=counts_up, numeric=any(map(is_number, present)), times=times)
 
     def update(self, labels: list[Label]) -> None:
         self.labels = list(dict.fromkeys([*self.labels, *labels]))[:3]
@@ -55,6 +60,7 @@ class Table:
         self.unit = unit
         self.free_fields = free_fields
         self.profiles: dict[str, Profile] = {}
+        self.spellings: dict[str, str] = {}  # of the names that lost their capitals
         self.rows = 0
         self.notes: list[str] = []
         self.blank_lines = 0  # apart from those of a double-spaced file

@@ -102,6 +102,29 @@ def test_blank_outputs_count_once_the_runs_are_given(read):
     assert (first, second) == ([1] + [{}] * 9, [1] * 10)
 
 
+@pytest.mark.parametrize(("header", "rows"), [("value", 2), ("noisy_sum", 300)])
+def test_the_header_of_a_single_column_may_come_again(read, header, rows):
+    batch = f"{header}\n" + "1\n" * rows
+    assert read(batch * 3, batch)[:2] == ([1] * 3 * rows, [1] * rows)
+
+
+def test_a_word_on_top_of_other_words_stays_an_output_further_down(read):
+    assert "ann" in read("ann\n" + "bo\ncy\n" * 150 + "ann\n", "di\n" + "bo\ncy\n" * 150)[0]
+
+
+def test_spreadsheet_errors_on_top_are_outputs_and_no_comments(read):
+    first, second, _ = read("#N/A\n" * 5 + "1\n", "#DIV/0!\n" * 2 + "2\n")
+    assert (first, second) == (["#N/A"] * 5 + [1], ["#DIV/0!"] * 2 + [2])
+
+
+@pytest.mark.parametrize(
+    ("column", "runs"), [("run", (1, 2, 3, 1, 2)), ("run", (1, 3, 4, 2, 5)), ("seed", (70, 9, 31, 5, 88))]
+)
+def test_sides_may_differ_in_size_if_no_run_is_missing(read, column, runs):
+    rows = "".join(f"{run},{side},0.5\n" for run, side in zip(runs, "aaabb", strict=True))
+    assert read(f"{column},side,value\n{rows}")[:2] == ([0.5] * 3, [0.5] * 2)
+
+
 def test_the_decimal_mark_can_be_given(read):
     assert read("1,5\n2,5\n", "3,5\n", decimal="comma")[:2] == ([1.5, 2.5], [3.5])
     assert read("side;value\na;1.234\nb;2\n", decimal="comma")[:2] == ([1234], [2])
@@ -120,6 +143,12 @@ REFUSED = {
     "may be one number or two": ["1,5\n2,5\n", OTHER],
     "has only 'run' for the outputs": ["run,dataset\n0,a\n1,a\n2,b\n3,b\n"],
     "whether 'true_count' is part of the output": ["side,true_count,noisy\na,1,2\na,1,3\nb,2,4\n"],
+    "whether 'tookms' is part of the output": ["side,tookMs,noisy\na,1,2\na,3,3\nb,2,4\n"],
+    "whether 'when' is part": ["side,when,noisy\na,9:00:01,2\na,9:00:02,3\nb,9:00:07,4\n"],
+    "whether '1' is part": ["1700000000.25,2\n1700000001.5,3\n", "1700000007.5,2\n1700000009.75,5\n"],
+    "each may hold both sides": [CLEAN, CLEAN],
+    "give the number of runs": ["run,value\n1,5\n4,6\n", "run,value\n1,5\n2,6\n4,7\n"],
+    "'1,234' on line 2, the comma may mark": ["value\n1,234\n987\n", OTHER],
     "cannot tell which input each row is from": [OTHER],
     "the files have different columns": ["x,y\n1,2\n3,4\n", "x,z\n1,2\n3,4\n"],
     "line 4: this and 9 more rows are blank": [OTHER + "\n" * 10, OTHER],

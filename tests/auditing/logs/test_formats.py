@@ -26,6 +26,13 @@ def test_every_json_layout_gives_the_same_outcomes(read, text):
     assert read(text, suffix=".json")[:2] == ([1.5, [1, 2]], [None, "x"])
 
 
+def test_an_array_of_inputs_is_not_taken_for_a_side(read):
+    text = json.dumps({"x": [0, 0, 1, 1], "y": [0.5, -1.5, 2.5, 0.25]})
+    with pytest.raises(UsageError, match="name it with --side"):
+        read(text, suffix=".json")
+    assert read(text, suffix=".json", side="x")[:2] == ([0.5, -1.5], [2.5, 0.25])
+
+
 def test_json_keeps_special_numbers(read):
     first, second, _ = read('-0\n"NaN"\n-Infinity\n', "9007199254740993\n1.0E-5\n", suffix=".jsonl")
     assert repr(first) == repr([-0.0, math.nan, -math.inf])

@@ -40,6 +40,11 @@ def test_keys_may_have_several_columns_and_no_value(read):
     assert second == [{("Rome", "2020"): True}]
 
 
+def test_the_order_of_the_key_columns_changes_nothing(read):
+    first, second, _ = read("run,group,bucket,n\n1,x,y,5\n", "run,bucket,group,n\n1,y,x,5\n")
+    assert first == second
+
+
 @pytest.mark.parametrize(
     ("log", "runs", "message"),
     [
