@@ -161,21 +161,18 @@ class _Auditor:
         drawer.activity = "testing the declaration"
         drawer.skip_to_last_stages()
         self._test_law(tally.plan.pair, self.state.samples)
-        if (
-            question.outputs
-            and question.neighbours
-            and not any(
-                refutes(finding.evidence, question.claim)
-                for finding in tally.findings()
-                if not finding.on_bits
-            )
-        ):
-            inputs, draws = question.neighbours.inputs or [], question.census_draws(self.state.samples)
-            drawer.expected_draws = drawer.drawn.total() + len(inputs) * draws
-            delta = reference_point(question.claim).delta
-            seen.census = take_census(drawer, inputs, question.outputs, draws, delta, question.census_alpha)
+        real = [finding for finding in tally.findings() if not finding.on_bits]
+        if question.outputs and not any(refutes(finding.evidence, question.claim) for finding in real):
+            self._take_census(question.outputs, self.state.samples)
         later = drawer.drawn - before
         seen.draws, seen.total_draws = max(later.values(), default=0), later.total()
+
+    def _take_census(self, outputs: list[Any], samples: int) -> None:
+        question, drawer = self._question, self._drawer
+        inputs, draws = question.listed_inputs, question.census_draws(samples)
+        drawer.expected_draws = drawer.drawn.total() + len(inputs) * draws
+        delta = reference_point(question.claim).delta
+        self._seen.census = take_census(drawer, inputs, outputs, draws, delta, question.census_alpha)
 
     def _test_law(self, pair: tuple[Any, Any], samples: int) -> None:
         question, drawer = self._question, self._drawer
@@ -197,10 +194,8 @@ class _Auditor:
         seen.repeat = Repeat.WITHIN_RUN if self._drawer.repeats else seen.repeat
         if state is None:
             seen.findings = self._planner.salvage() if self._planner else []
-            seen.draws, seen.total_draws = (
-                max(self._drawer.drawn.values(), default=0),
-                self._drawer.drawn.total(),
-            )
+            seen.draws = max(self._drawer.drawn.values(), default=0)
+            seen.total_draws = self._drawer.drawn.total()
             return seen
         seen.findings = [finding for tally in state.tallies for finding in tally.findings()]
         seen.pilot_draws = None if self._run.replay else state.pilot_draws

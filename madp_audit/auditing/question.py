@@ -34,6 +34,11 @@ class Question:
     declared: Mechanism | None = None
 
     @property
+    def listed_inputs(self) -> list[Any]:
+        """Every input, if the neighbours can list them."""
+        return (self.neighbours.inputs if self.neighbours else None) or []
+
+    @property
     def conformance_alpha(self) -> float:
         return self.alpha * _CONFORMANCE_SHARE * (self.declared is not None)
 

@@ -20,7 +20,7 @@ _ROUNDING = 1e-12
 
 def covers(law: Mechanism, question: Question, tested: Sequence[Pair]) -> bool:
     pairs = [*question.pairs, *tested]
-    inputs = (question.neighbours.inputs if question.neighbours else None) or []
+    inputs = question.listed_inputs
     if isinstance(law, RandomizedResponse):
         pairs += [(inputs[0], x) for x in inputs]
     elif _out_of_reach(law, question.neighbours) or len(inputs) > _MOST_INPUTS_PAIRED:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from madp_audit.auditing.targets import Command
+from madp_audit.auditing.targets.sources import is_installed
 from madp_audit.auditing.witness import Witness
 from madp_audit.errors import UsageError
 
@@ -31,7 +32,7 @@ def stored_target(witness: Witness, folder: Path, python: Any) -> str:
     file = next((file for file in _files(place, folder) if file.is_file()), None)
     if file is None and place.endswith(".py"):
         raise UsageError(f"cannot find {place}, which the witness names; give the target with --target")
-    if file is None or _installed(file) or name not in _defined_in(file):
+    if file is None or is_installed(file) or name not in _defined_in(file):
         raise _untrusted("name code outside your own files", "--target", spec)
     return f"{file}:{name}" if place.endswith(".py") else spec
 
@@ -43,20 +44,10 @@ def _untrusted(deed: str, option: str, value: str) -> UsageError:
 def _files(place: str, folder: Path) -> Iterator[Path]:
     if place.endswith(".py"):
         yield from (root / place for root in (Path(), folder, *folder.resolve().parents))
-    else:
-        for base in (
-            Path(root, *place.split("."))
-            for root in ("", *sys.path)
-            if place.replace(".", "_").isidentifier()
-        ):
+    elif place.replace(".", "_").isidentifier():
+        for root in ("", *sys.path):
+            base = Path(root, *place.split("."))
             yield from (base / "__init__.py", base.with_suffix(".py"))
-
-
-def _installed(file: Path) -> bool:
-    path = file.resolve()
-    return path.is_relative_to(Path(ast.__file__).resolve().parent) or bool(
-        {"site-packages", "dist-packages"} & set(path.parts)
-    )
 
 
 def _defined_in(file: Path) -> set[str]:

@@ -87,10 +87,8 @@ class _Datasets(OverValues):
         spare = min(len(first), len(second)) - self.min_size
         for span in spans(len(shared)) if spare else ():
             dropped = span[:spare]
-            kept, split = (
-                _without(shared, dropped),
-                start - len(range(dropped.start, min(dropped.stop, start))),
-            )
+            kept = _without(shared, dropped)
+            split = start - len(range(dropped.start, min(dropped.stop, start)))
             yield kept[:split] + own[0] + kept[split:], kept[:split] + own[1] + kept[split:]
         for span in spans(max(map(len, own))):
             one, other = (shared[:start] + _without(part, span) + shared[start:] for part in own)

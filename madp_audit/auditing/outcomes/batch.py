@@ -13,13 +13,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.outcomes.flatten import EXACT_INTEGERS, OutcomeTooLarge, flatten, require_size
+from madp_audit.auditing.outcomes.flatten import (
+    ARRAY_KINDS,
+    EXACT_INTEGERS,
+    OutcomeTooLarge,
+    flatten,
+    require_size,
+)
 from madp_audit.auditing.outcomes.layout import Layout, layout_of
 from madp_audit.errors import TargetError
 
 Floats = NDArray[np.float64]
-
-_KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}
 
 
 @dataclass
@@ -45,7 +49,7 @@ class Outcomes:
     @classmethod
     def from_array(cls, draws: NDArray[Any]) -> Outcomes:
         """Draws along axis 0. The same as `from_values(draws)`, and far quicker."""
-        kind = _KINDS.get(draws.dtype.kind)
+        kind = ARRAY_KINDS.get(draws.dtype.kind)
         if kind is None or not draws.size or np.ma.isMaskedArray(draws):
             return cls.from_values(draws)
         if kind == "int" and max(-int(draws.min()), int(draws.max())) > EXACT_INTEGERS:

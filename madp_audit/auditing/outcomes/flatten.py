@@ -20,10 +20,11 @@ from typing import Any
 MAX_PARTS = 1_000_000
 MAX_DEPTH = 64
 EXACT_INTEGERS = 2**53
+ARRAY_KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _PLAIN = (numbers.Number, str, bytes, list, tuple, dict, set, type(None))
-_ARRAY_KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}
+_SECONDS_IN = {"hour": 3600.0, "minute": 60.0, "second": 1.0, "microsecond": 1e-6}
 
 
 class OutcomeTooLarge(ValueError):
@@ -84,7 +85,7 @@ def _sequence(name: str, items: Collection[Any], leaves: list[float], depth: int
 
 def _array(value: Any, leaves: list[float], depth: int) -> Any:
     require_size(value.size)
-    kind = _ARRAY_KINDS.get(value.dtype.kind)
+    kind = ARRAY_KINDS.get(value.dtype.kind)
     if kind and value.ndim and not hasattr(value, "mask"):
         items = value.ravel().tolist()
         if kind != "int" or max(map(abs, items), default=0) <= EXACT_INTEGERS:
@@ -169,9 +170,6 @@ def _scalar(value: Any, leaves: list[float], depth: int) -> Any:
     if isinstance(value, numbers.Number) and hasattr(value, "__float__"):
         return _walk(float(value), leaves, depth)
     return None
-
-
-_SECONDS_IN = {"hour": 3600.0, "minute": 60.0, "second": 1.0, "microsecond": 1e-6}
 
 
 def _object(value: Any, leaves: list[float], depth: int) -> Any:

@@ -15,6 +15,8 @@ from madp_audit.auditing.targets.loading import package_root
 from madp_audit.errors import UsageError
 from madp_audit.parallel.packing import pack
 
+_LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
+
 
 def require_spec(spec: str, folder: str) -> None:
     place, _, name = spec.rpartition(":")
@@ -33,7 +35,7 @@ def spec_of(function: Callable[..., Any]) -> str | None:
     file = Path(getattr(module, "__file__", None) or "")
     if file.suffix != ".py" or not file.is_file():
         return None if module.__name__ == "__main__" else f"{module.__name__}:{name}"
-    if module.__spec__ and (_installed(file) or package_root(file) != file.parent):
+    if module.__spec__ and (is_installed(file) or package_root(file) != file.parent):
         return f"{module.__spec__.name}:{name}"
     with suppress(ValueError):
         file = file.resolve().relative_to(Path.cwd())
@@ -73,7 +75,7 @@ def digest(settings: list[Any], files: Iterable[Path]) -> str:
 def _with_local_imports(files: list[Path], folder: Path) -> list[Path]:
     found = list(dict.fromkeys(files))
     for file in found:
-        if not _installed(file):
+        if not is_installed(file):
             found += [other for other in dict.fromkeys(_imported_files(file, folder)) if other not in found]
     return found
 
@@ -102,5 +104,7 @@ def _module_files(root: Path, name: str) -> Iterator[Path]:
         root /= part
 
 
-def _installed(file: Path) -> bool:
-    return "site-packages" in file.parts or file.is_relative_to(Path(inspect.__file__).parent)
+def is_installed(file: Path) -> bool:
+    """Whether the file belongs to a library or to Python, and so is not the user's own."""
+    path, standard_library = file.resolve(), Path(ast.__file__).resolve().parent
+    return path.is_relative_to(standard_library) or not _LIBRARY_FOLDERS.isdisjoint(path.parts)
