@@ -165,6 +165,21 @@ def test_finite_inputs_and_outputs_get_an_interval_around_the_truth():
     assert exact.verdict is Verdict.NOT_REFUTED
 
 
+@pytest.mark.parametrize(
+    ("outputs", "packed"),
+    [
+        ([{"n": 0}, {"n": 1}, {"n": 2}], pd.DataFrame),
+        ([("a", 0), ("b", 1), None], lambda rows: np.fromiter(rows, dtype=object)),
+    ],
+)
+def test_declared_outputs_are_known_again_in_an_array_or_a_frame(outputs, packed):
+    def labelled(x, rng, size):
+        return packed([outputs[place] for place in response(x, rng, size)])
+
+    result = audit(labelled, epsilon=3, neighbours=Local([0, 1, 2]), outputs=outputs, **QUICK)
+    assert result.verdict is Verdict.VERIFIED
+
+
 def test_an_output_that_is_too_rare_to_bound_prevents_a_proof():
     result = audit(response, epsilon=5, neighbours=Local([0, 1, 2]), outputs=[0, 1, 2, 3], **QUICK)
     assert (result.verdict, result.epsilon_upper) == (Verdict.NOT_REFUTED, math.inf)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.outcomes.batch import Outcomes, numeric_shape
+from madp_audit.auditing.outcomes.batch import Outcomes, untyped_form
 from madp_audit.auditing.outcomes.hashing import Hashes, outcome_hashes
 
 UNDECLARED = -1
@@ -30,10 +30,7 @@ class Alphabet:
 
 def loose_key(outcomes: Outcomes, row: int) -> tuple[Any, bytes]:
     form, start = outcomes.forms[outcomes.form_of_row[row]], outcomes.starts[row]
-    shape = numeric_shape(form)
-    return form if shape is None else shape, (
-        outcomes.leaves[start : start + outcomes.widths[row]] + 0.0
-    ).tobytes()
+    return untyped_form(form), (outcomes.leaves[start : start + outcomes.widths[row]] + 0.0).tobytes()
 
 
 def describe(outcomes: Outcomes, row: int) -> str:

@@ -89,7 +89,7 @@ class Outcomes:
     def untyped(self) -> Outcomes:
         """Blind to the kinds of number and of sequence. In an array, one row can change those for all."""
         numbering: dict[Any, int] = {}
-        numbers = [numbering.setdefault(_untyped(form), len(numbering)) for form in self.forms]
+        numbers = [numbering.setdefault(untyped_form(form), len(numbering)) for form in self.forms]
         merged = len(numbering) < len(numbers)
         rows = np.array(numbers, dtype=np.intp)[self.form_of_row] if merged else self.form_of_row
         return Outcomes(list(numbering), rows, self.leaves)
@@ -138,7 +138,7 @@ class Outcomes:
 
     def shaped_like(self, shape: tuple[int, ...]) -> tuple[NDArray[np.bool_], Floats]:
         """Which outcomes are just as many numbers as `shape` holds, and those in that shape along axis 0."""
-        shapes = [numeric_shape(_unlabelled(form)) for form in self.forms]
+        shapes = [_numeric_shape(_unlabelled(form)) for form in self.forms]
         fits = [own is not None and math.prod(own) == math.prod(shape) for own in shapes]
         rows = np.array(fits, dtype=bool)[self.form_of_row]
         leaves = self.leaves if rows.all() else self.leaves[np.repeat(rows, self.widths)]
@@ -201,23 +201,23 @@ def _unlabelled(form: Any) -> Any:
     return ("sequence", "Series", tuple(item for _, item in form[2])) if is_series else form
 
 
-def _untyped(form: Any) -> Any:
-    if (shape := numeric_shape(form)) is not None:
+def untyped_form(form: Any) -> Any:
+    if (shape := _numeric_shape(form)) is not None:
         return ("array", "number", shape, "numeric") if shape else "number"
     if form[0] == "sequence":
-        return ("sequence", "array", tuple(map(_untyped, form[2])))
+        return ("sequence", "array", tuple(map(untyped_form, form[2])))
     if form[0] == "mapping":
-        return (*form[:2], tuple((key, _untyped(item)) for key, item in form[2]))
+        return (*form[:2], tuple((key, untyped_form(item)) for key, item in form[2]))
     return form
 
 
-def numeric_shape(form: Any) -> tuple[int, ...] | None:
+def _numeric_shape(form: Any) -> tuple[int, ...] | None:
     if form in ("float", "int", "bool", "number"):
         return ()
     if form[0] == "array":
         return form[2]
     if form[0] == "sequence":
-        inner = {numeric_shape(item) for item in form[2]}
+        inner = {_numeric_shape(item) for item in form[2]}
         if len(inner) == 1 and (shape := inner.pop()) is not None:
             return (len(form[2]), *shape)
     return None
