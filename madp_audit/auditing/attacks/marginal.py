@@ -10,13 +10,17 @@ from madp_audit.auditing.scores import Residue, Score
 _FEW = 6
 _KEPT_BY_CONTRAST = (3, 2, 1)
 _STRIKING = 5.0
-_ROWS_FOR_RESIDUES = 4000
+_ROWS_GLANCED_AT = 4000
+_SPARSE_BELOW = 0.1
+_MOST_SPARSE = 8
 
 
 def marginal_attacks(training: Training) -> Iterator[Attack]:
+    sparse = _sparse(training.columns)
     for features in (training.facts, training.columns, training.summaries):
-        yield from (Attack(score, fitted=False, rivals=len(features)) for score in screened(features))
-    residues = Features.read(list(_residues(training.columns)), training.head(_ROWS_FOR_RESIDUES).outcomes)
+        for score in dict.fromkeys(screened(features) + sparse * (features is training.columns)):
+            yield Attack(score, fitted=False, rivals=len(features), sparse=score in sparse)
+    residues = Features.read(list(_residues(training.columns)), training.head(_ROWS_GLANCED_AT).outcomes)
     if len(residues):
         striking = np.flatnonzero(residues.contrasts.max(axis=0) > _STRIKING)
         yield from (Attack(score, fitted=False, rivals=2) for score in screened(residues.take(striking)))
@@ -30,6 +34,13 @@ def screened(features: Features) -> list[Score]:
         place for ranking, most in zip(rankings, _KEPT_BY_CONTRAST, strict=True) for place in ranking[:most]
     )
     return [features.scores[place] for place in dict.fromkeys(places)]
+
+
+def _sparse(columns: Features) -> list[Score]:
+    """Such as what is released only where a loop stops. Screening has too little of them to go by."""
+    shares = np.isfinite(columns.sides[0][:_ROWS_GLANCED_AT]).mean(axis=0)
+    places = np.flatnonzero((shares > 0) & (shares < _SPARSE_BELOW))
+    return columns.take(places).telling(_MOST_SPARSE).scores if len(places) else []
 
 
 def _residues(columns: Features) -> Iterator[Score]:

@@ -27,6 +27,7 @@ class Attack:
     rivals: if not, how many like it it was picked from.
     resolution: the least difference in it that is more than rounding; None to judge that by its size.
     on_bits: it reads floats as bit patterns.
+    sparse: few outcomes give it a number, so it shows its worth only after many draws.
     """
 
     score: Score
@@ -34,6 +35,7 @@ class Attack:
     rivals: int = 1
     resolution: float | None = None
     on_bits: bool = False
+    sparse: bool = False
 
 
 @dataclass(frozen=True, eq=False)

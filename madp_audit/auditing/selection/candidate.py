@@ -14,8 +14,9 @@ from madp_audit.auditing.events import Event
 from madp_audit.auditing.measures import measure
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Pooled, Table, Trees
+from madp_audit.auditing.scores.score import LARGEST
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.selection.ranges import Ranges, ranges_over
+from madp_audit.auditing.selection.ranges import Ranges, ranges_over, tails_between
 from madp_audit.auditing.selection.smoothing import smooth_tails
 from madp_audit.claims import ApproximateDP
 
@@ -88,7 +89,7 @@ class Candidate:
             p, q = goal.chances(hits, others, draws, _CAUTION_MANY + self._handicap)
             excess = p - math.exp(min(point.epsilon, 700.0)) * q
             best = int(np.argmax(excess))
-            choices.append(self._choice(best, swapped, excess[best]))
+            choices.append(self._choice(self._ranges, best, swapped, excess[best]))
         return max(choices, key=lambda choice: choice.merit)
 
     def one_sided(self, goal: Goal) -> Iterator[Choice]:
@@ -106,7 +107,7 @@ class Candidate:
             if hits[best] >= 2 and credit[best] >= 1:
                 scale = goal.final_draws / draws[0]
                 bounds = goal.chances(credit[best] * scale, 0, (goal.final_draws,) * 2, 1.0)
-                yield self._choice(best, swapped, float(measure(goal.claim, *bounds)))
+                yield self._choice(ranges, best, swapped, float(measure(goal.claim, *bounds)))
 
     @property
     def _ranges(self) -> Ranges:
@@ -130,34 +131,30 @@ class Candidate:
         for swapped, hits, others, draws in self._directions():
             doubt = np.where(self._plainly_one_sided(hits, others), if_plain, caution)
             chances = goal.chances(hits, others, draws, caution, doubt)
-            yield self._best(goal, chances, hits / draws[0] + others / draws[1], swapped)
+            place, merit = _best_place(goal, chances, hits / draws[0] + others / draws[1])
+            yield self._choice(self._ranges, place, swapped, merit)
 
     def _by_smoothing(self, goal: Goal, final: bool) -> Iterator[Choice]:
-        tails, draws = smooth_tails(self.counts[:, :-1], may_flatten=final), self.counts.sum(axis=1)
         caution = _CAUTION_FINAL if final else _CAUTION_SMOOTH + self._handicap
-        doubt = np.exp(np.minimum(caution * tails.error, 50))
-        for side in (0, 1):
-            others = np.maximum(tails.hits[1 - side] * doubt, _FEWEST_EXPECTED)
-            chances = goal.chances(tails.hits[side], others, draws[[side, 1 - side]], 0.0)
-            yield self._best(goal, chances, (1 / draws) @ tails.hits, bool(side))
+        draws, cells = self.counts.sum(axis=1), len(self.edges) + 1
+        # An infinity may be the far end of a tail, or a mark that has nothing to do with its neighbours.
+        finite = (int(self.edges[0] == -LARGEST), cells - int(self.edges[-1] == LARGEST))
+        for start, stop in dict.fromkeys([(0, cells), finite]):
+            tails = smooth_tails(self.counts[:, start:stop], may_flatten=final)
+            doubt = np.exp(np.minimum(caution * tails.error, 50))
+            for side in (0, 1):
+                others = np.maximum(tails.hits[1 - side] * doubt, _FEWEST_EXPECTED)
+                chances = goal.chances(tails.hits[side], others, draws[[side, 1 - side]], 0.0)
+                place, merit = _best_place(goal, chances, (1 / draws) @ tails.hits)
+                yield self._choice(tails_between(start, stop), place, bool(side), merit)
 
     def _plainly_one_sided(self, hits: NDArray[np.int64], others: NDArray[np.int64]) -> NDArray[np.bool_]:
         longest, wider = hits.max(where=others == 0, initial=0), np.argmax(np.where(others <= 10, hits, -1))
         usual = 1 + max((hits[wider] - longest) / max(others[wider], 1), 2)
         return (others == 0) & (hits >= usual * np.where(self._ranges.is_tail, _LONG_TAIL_RUN, _LONG_RUN))
 
-    def _best(self, goal: Goal, chances: tuple[Floats, Floats], sizes: Floats, swapped: bool) -> Choice:
-        """`sizes` are the plain estimates of p + q. Above 1, an event's complement says more."""
-        p, q = chances
-        ratios = np.where(sizes <= 1.05, p / q, -1.0)
-        hopeful = np.flatnonzero(ratios >= min(ratios.max(), 1.0))
-        # Where delta swallows every p, the plain ratio still tells the directions apart.
-        merits = measure(goal.claim, p[hopeful], q[hopeful])
-        merits = np.where(merits > _HOPELESS, merits, _HOPELESS - 1 / (1e-3 + np.abs(ratios[hopeful])))
-        return self._choice(int(hopeful[np.argmax(merits)]), swapped, merits.max())
-
-    def _choice(self, place: int, swapped: bool, merit: float) -> Choice:
-        ranges, counts = self._ranges, self.counts[::-1] if swapped else self.counts
+    def _choice(self, ranges: Ranges, place: int, swapped: bool, merit: float) -> Choice:
+        counts = self.counts[::-1] if swapped else self.counts
         start, stop, negated = int(ranges.start[place]), int(ranges.stop[place]), bool(ranges.negated[place])
         if not negated and not counts[1, start:stop].any():
             start, stop = _off_the_edges(counts, start, stop)
@@ -169,6 +166,17 @@ class Candidate:
         return Choice(
             Event(self.attack.score, low, high, negated), swapped, self.attack.on_bits, float(merit), (p, q)
         )
+
+
+def _best_place(goal: Goal, chances: tuple[Floats, Floats], sizes: Floats) -> tuple[int, float]:
+    """Also its merit. `sizes` are the plain estimates of p + q: above 1, an event's complement says more."""
+    p, q = chances
+    ratios = np.where(sizes <= 1.05, p / q, -1.0)
+    hopeful = np.flatnonzero(ratios >= min(ratios.max(), 1.0))
+    # Where delta swallows every p, the plain ratio still tells the directions apart.
+    merits = measure(goal.claim, p[hopeful], q[hopeful])
+    merits = np.where(merits > _HOPELESS, merits, _HOPELESS - 1 / (1e-3 + np.abs(ratios[hopeful])))
+    return int(hopeful[np.argmax(merits)]), float(merits.max())
 
 
 def _off_the_edges(counts: NDArray[np.int64], start: int, stop: int) -> tuple[int, int]:

@@ -38,15 +38,21 @@ class Contender:
         self._examples = Outcomes.from_values([])
 
     def learn(self, outcomes: tuple[Outcomes, Outcomes], *, thorough: bool) -> None:
-        """Half of the draws fit the scores that need fitting, and the other half rate them."""
+        """Half of the draws fit the scores that need fitting, and the other half rate them.
+
+        A candidate that has been counted on more draws than these stays, with its counts.
+        """
         self.learnt_from = min(map(len, outcomes))
+        veterans = self._veterans()
+        known = [candidate.attack for candidate in veterans]
         whole, half = Training(outcomes), self.learnt_from // 2
         self._examples = Outcomes.join(whole.head(max(_EXAMPLE_CELLS // max(whole.width, 1), 8)).outcomes)
         held_out = (outcomes[0].take(slice(half, None)), outcomes[1].take(slice(half, None)))
         with np.errstate(all="ignore"):
-            self.candidates = [
+            self.candidates = veterans + [
                 Candidate.tried_on(attack, held_out if attack.fitted else outcomes)
                 for attack in self._attacks(whole, whole.head(half) if half else None, thorough)
+                if not (attack.sparse and attack in known)
             ]
 
     def _attacks(self, whole: Training, half: Training | None, thorough: bool) -> Iterator[Attack]:
@@ -67,12 +73,15 @@ class Contender:
     def shortlist(self, goal: Goal, *, smooth: bool) -> list[Candidate]:
         """Drop all but the most promising candidates, and give those that are worth more draws."""
         real = [candidate for candidate in self.candidates if not candidate.attack.on_bits]
-        best = sorted(real, key=lambda c: -c.best(goal, smooth=smooth).merit)[:_SHORTLIST]
-        best[1:] = [candidate for candidate in best[1:] if not _rebins_a_column(candidate)]
+        # Fewer draws mean more caution, so newcomers are ranked among themselves.
+        veterans = self._veterans()
+        best = _leaders(veterans, goal, smooth) + _leaders(
+            [c for c in real if c not in veterans], goal, smooth
+        )
         rare = sorted(
             real, key=lambda c: -max((choice.merit for choice in c.one_sided(goal)), default=-np.inf)
         )
-        chosen = [c for c in real if c in best or c is rare[0] or isinstance(c.attack.score, Fact)]
+        chosen = [c for c in real if c in best or c is rare[0] or _needs_many_draws(c)]
         self.candidates = chosen + self._on_bits()
         return chosen
 
@@ -128,11 +137,25 @@ class Contender:
                     return choice
         return best
 
+    def _veterans(self) -> list[Candidate]:
+        return [
+            candidate for candidate in self.candidates if candidate.counts[0].sum() > 1.5 * self.learnt_from
+        ]
+
     def _on_bits(self) -> list[Candidate]:
         return [candidate for candidate in self.candidates if candidate.attack.on_bits]
 
     def _deciding(self) -> list[Candidate]:
         return [c for c in self.candidates if self._arsenal.floats == "fail" or not c.attack.on_bits]
+
+
+def _leaders(candidates: list[Candidate], goal: Goal, smooth: bool) -> list[Candidate]:
+    best = sorted(candidates, key=lambda candidate: -candidate.best(goal, smooth=smooth).merit)[:_SHORTLIST]
+    return best[:1] + [candidate for candidate in best[1:] if not _rebins_a_column(candidate)]
+
+
+def _needs_many_draws(candidate: Candidate) -> bool:
+    return candidate.attack.sparse or isinstance(candidate.attack.score, Fact)
 
 
 def _rebins_a_column(candidate: Candidate) -> bool:

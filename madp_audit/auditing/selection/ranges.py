@@ -35,3 +35,10 @@ def ranges_over(cells: int) -> Ranges:
     ends.append((cuts[: cells // 2 - 1], cells - cuts[: cells // 2 - 1]))
     start, stop = (np.tile(np.concatenate(end), 2).astype(np.intp) for end in zip(*ends, strict=True))
     return Ranges(start, stop, np.arange(len(start)) >= len(start) // 2, (start == 0) | (stop == cells))
+
+
+def tails_between(start: int, stop: int) -> Ranges:
+    """The lower tails of these cells, and then the upper ones."""
+    cuts = np.arange(start + 1, stop)
+    starts, stops = np.append(0 * cuts + start, cuts), np.append(cuts, 0 * cuts + stop)
+    return Ranges(starts, stops, np.zeros(len(starts), dtype=bool), np.ones(len(starts), dtype=bool))

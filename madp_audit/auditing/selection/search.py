@@ -22,6 +22,7 @@ _FIRST_ROUND = 64
 _GROWTH = 8
 _SMALLEST_ROUND = 1 / 12
 _SMOOTH_FROM = 4
+_DRAWS_WORTH_SMOOTHING = 100_000
 _SHARE_OF_TIME = 0.5
 _MOST_SHRINKS = 24
 _FULL_SHARE_UP_TO = 5_000_000
@@ -69,25 +70,26 @@ class Search:
                         return smallest
                     field, self.simpler = list(dict.fromkeys([smallest, *field])), None
             late = self.budget.past(_SHARE_OF_TIME)
-            field = self._best(field, 1 if late else going_on + (going_on == len(pairs) > 1))
+            count = 1 if late else going_on + (going_on == len(pairs) > 1)
+            field = self._best(field, count, smooth=_worth_smoothing(field, size))
             if late:
                 break
         return field[0]
 
-    def _best(self, field: list[Contender], count: int) -> list[Contender]:
+    def _best(self, field: list[Contender], count: int, *, smooth: bool) -> list[Contender]:
         if len(field) <= count:
             return field
         for contender in field:
             leak = contender.assured(self.goal, on_bits=True)
             if leak > (self.leakiest_bits[0] if self.leakiest_bits else self.goal.limit):
                 self.leakiest_bits = (leak, contender)
-        smooth = len(field) <= _SMOOTH_FROM
         kept = sorted(field, key=lambda contender: -contender.promise(self.goal, smooth=smooth))[:count]
         self.pilot.keep_only(contender.pair for contender in kept)
         return [contender for contender in field if contender in kept]
 
-    def _study(self, field: list[Contender], size: int, new: int, *, thorough: bool) -> None:
-        kept = self.pilot.grow([contender.pair for contender in field], size)
+    def _study(self, field: list[Contender], size: int, new: int, *, thorough: bool, held: int = 0) -> None:
+        """`held` limits the draws that are learnt from."""
+        kept = self.pilot.grow([contender.pair for contender in field], min(size, held or size))
         for contender in field:
             if thorough or kept >= 1.5 * contender.learnt_from:
                 contender.learn(self.pilot.outcomes(contender.pair), thorough=thorough)
@@ -98,7 +100,7 @@ class Search:
         """Draws past what memory should hold only add to the histograms of the best candidates."""
         watchers: dict[int, list[tuple[Candidate, int]]] = {}
         for contender in field:
-            for candidate in contender.shortlist(self.goal, smooth=len(field) <= _SMOOTH_FROM):
+            for candidate in contender.shortlist(self.goal, smooth=_worth_smoothing(field, draws)):
                 for side, number in enumerate(self.drawer.inputs.numbers(contender.pair)):
                     watchers.setdefault(number, []).append((candidate, side))
         readers: Any = {n: partial(_histograms, [c for c, _ in own]) for n, own in watchers.items()}
@@ -118,12 +120,16 @@ class Search:
             if max(self.drawer.drawn[n] for n in self.drawer.inputs.numbers(pair)) + size > allowance:
                 continue
             smaller = Contender(pair, self.arsenal)
-            self._study([smaller], size, size, thorough=False)
+            self._study([smaller], size, size, thorough=False, held=contender.learnt_from)
             if self.simpler and smaller.assured(self.goal) > wanted:
                 contender, offers = smaller, iter(self.simpler(pair))
             else:
                 self.pilot.forget(pair, but=contender.pair)
         return contender
+
+
+def _worth_smoothing(field: list[Contender], draws: int) -> bool:
+    return len(field) <= _SMOOTH_FROM or draws >= _DRAWS_WORTH_SMOOTHING
 
 
 def _histograms(candidates: list[Candidate], outcomes: Outcomes) -> np.ndarray:
