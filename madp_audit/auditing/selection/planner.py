@@ -142,8 +142,7 @@ class Planner:
             draws *= 3
 
     def _census_inputs(self) -> list[Any]:
-        question = self._question
-        return (question.neighbours.inputs if question.outputs and question.neighbours else None) or []
+        return self._question.listed_inputs if self._question.outputs else []
 
     def _set_aside(self) -> int:
         question = self._question

@@ -65,7 +65,10 @@ class Search:
             if self.early_stop or self.simpler:
                 assured = [contender.assured(self.goal) for contender in field]
                 if max(assured) > self.goal.limit:
-                    smallest = self._shrunk(field[int(np.argmax(assured))], size, 3 * draws // 2)
+                    later_rounds = 0 if self.early_stop else draws - size
+                    smallest = self._shrunk(
+                        field[int(np.argmax(assured))], size, 3 * draws // 2 - later_rounds
+                    )
                     if self.early_stop:
                         return smallest
                     field, self.simpler = list(dict.fromkeys([smallest, *field])), None
