@@ -138,3 +138,23 @@ def test_calibration_finds_the_known_scale():
     gaussian = calibrate(CustomNoise(stats.norm(scale=100)), delta=1e-5, **target)
     assert 3.7306316 <= 100 * gaussian.scale <= 3.735
     assert calibrate(CustomNoise(stats.t(4)), delta=0.0, **target).scale == pytest.approx(1.25)
+
+
+@pytest.mark.parametrize(
+    ("law", "shift"),
+    [(stats.laplace(scale=10), 7000.0), (lambda x: np.log(np.exp(-np.abs(x))) - 30, 700.0)],
+)
+def test_the_log_of_an_underflowed_density_refutes_no_true_claim(law, shift):
+    """Both are Laplace noise at epsilon 700, with a constant added after the log."""
+    profile = account(CustomNoise(law), shift)
+    assert 600 < profile.epsilon_bounds(0.0).lower <= 700
+    assert profile.counterexample(ApproximateDP(700.0)) is None
+
+
+@pytest.mark.parametrize("shift", [3e-9, 3e-7, 3e-5])
+def test_rounding_in_a_log_density_that_cancels_is_not_taken_for_loss(shift):
+    shape = 100_000
+    with mp.workdps(40):
+        peak = float(mp.exp((shape - 1) * (mp.log(shape - 1) - 1) - mp.loggamma(shape)))
+    found = account(CustomNoise(stats.gamma(shape)), shift).delta_bounds(0.0)
+    assert found.lower <= shift * peak <= found.upper

@@ -85,7 +85,8 @@ def _measured(table: Table, shift: float) -> Measured:
     reach = np.abs(x).max(axis=1) / max(abs(shift), 1e-300)
     rounding = 1e-15 * (1 + abs(table.log_constant) + np.abs(logs.max(axis=1)) + size * (1 + reach))
     cells = Cells(np.log(masses[kept]), merged, lows, highs)
-    return Measured(cells, errors, rounding + 10 * errors * size, float(masses[~matched].sum()))
+    loss_errors = rounding + table.jitter + 10 * errors * size
+    return Measured(cells, errors + table.jitter, loss_errors, float(masses[~matched].sum()))
 
 
 def _shifted(table: Table, x: Floats, shift: float) -> Floats:

@@ -14,6 +14,7 @@ from madp_audit.mechanisms.randomness import Floats
 DEPTH = 80  # The cells reach out until about e^-80 of the mass is left.
 MOST_CELLS = 200_000
 UNDERFLOW = (-746, -700)  # Here, the log of a density may be that of a float that has lost its digits.
+UNDERFLOW_BELOW_PEAK = (-760, -690)  # The same, where a constant was added after the log was taken.
 
 # Two rules of degree 7 on [0, 1]. Lobatto's sees the ends, so they disagree on a cell with a kink anywhere.
 _GAUSS = np.polynomial.legendre.leggauss(4)
@@ -29,15 +30,17 @@ class LogDensity:
     function: Callable[[Any], Any]
     low: float
     high: float
+    top: float = math.inf  # its value at the peak, once that is found
 
     def __call__(self, x: ArrayLike) -> Floats:
         """-inf where nothing is known: outside the support, at NaN, and where log(pdf) underflows."""
         values = self.raw(x)
-        return np.where((values < UNDERFLOW[0]) | (values > UNDERFLOW[1]), values, -np.inf)
+        known = _outside(values, UNDERFLOW) & _outside(values - self.top, UNDERFLOW_BELOW_PEAK)
+        return np.where(known, values, -np.inf)
 
-    def is_fading(self, x: Floats, top: float, width: float) -> Any:
+    def is_fading(self, x: Floats, width: float) -> Any:
         """Whether it nears 0 at an end of the support, where a formula like 1 + cos(x) loses digits."""
-        return (np.minimum(x - self.low, self.high - x) < 1e-3 * width) & (self(x) < top - 9)
+        return (np.minimum(x - self.low, self.high - x) < 1e-3 * width) & (self(x) < self.top - 9)
 
     def leaves_the_floats(self, x: float) -> bool:
         """Whether an overflow or an underflow explains the value at `x`."""
@@ -64,6 +67,10 @@ class LogDensity:
                 f"the density is infinite at {x[values == np.inf].flat[0]:g}; it must be bounded"
             )
         return values
+
+
+def _outside(values: Floats, ends: tuple[float, float]) -> Any:
+    return (values < ends[0]) | (values > ends[1])
 
 
 def points_in(lows: Floats, highs: Floats, nodes: Floats = NODES) -> Floats:
@@ -115,11 +122,11 @@ def first_knots(density: LogDensity, peak: float, width: float) -> Floats:
     return np.union1d(whole, by_ends[(whole.min() < by_ends) & (by_ends < whole.max())])
 
 
-def refined(density: LogDensity, knots: Floats, top: float, width: float) -> Floats:
-    """Halve each cell until both rules agree on it. `top` is the log density at the peak."""
+def refined(density: LogDensity, knots: Floats, width: float) -> Floats:
+    """Halve each cell until both rules agree on it."""
     lows, highs = knots[:-1], knots[1:]
     for _ in range(48):
-        rough = _is_rough(density, lows, highs, top) & ~density.is_fading(lows, top, width)
+        rough = _is_rough(density, lows, highs) & ~density.is_fading(lows, width)
         middles = (lows + highs)[rough] / 2
         knots = np.union1d(knots, middles)
         if knots.size > MOST_CELLS:
@@ -130,11 +137,11 @@ def refined(density: LogDensity, knots: Floats, top: float, width: float) -> Flo
     return knots
 
 
-def _is_rough(density: LogDensity, lows: Floats, highs: Floats, top: float) -> Any:
-    logs = density(points_in(lows, highs, np.append(NODES, _LOBATTO_NODES))) - top
+def _is_rough(density: LogDensity, lows: Floats, highs: Floats) -> Any:
+    logs = density(points_in(lows, highs, np.append(NODES, _LOBATTO_NODES))) - density.top
     highest = logs.max(axis=1)
     with np.errstate(invalid="ignore"):
         heights = np.exp(logs - highest[:, None])
     gap = np.abs(heights[:, :4] @ WEIGHTS - heights[:, 4:] @ _LOBATTO_WEIGHTS)
     blur = 8 * np.spacing(np.maximum(-lows, highs)) / (highs - lows) * np.ptp(heights, axis=1)
-    return (gap > tolerance(-highest) + blur + 1e-15 * abs(top)) & (highest > -4 * DEPTH)
+    return (gap > tolerance(-highest) + blur + 1e-15 * abs(density.top)) & (highest > -4 * DEPTH)

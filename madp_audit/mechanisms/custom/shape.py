@@ -91,7 +91,7 @@ def _probed(table: Table) -> tuple[Floats, Floats]:
         np.concatenate([first - beyond, table.knots, np.linspace(*table.bulk(1e-12), 20_001), last + beyond])
     )
     x = x[(table.support[0] <= x) & (x <= table.support[1])]
-    x = x[~table.density.is_fading(x, table.at_knots.max() + table.log_constant, table.width)]
+    x = x[~table.density.is_fading(x, table.width)]
     positive = table.density.raw(x) > -np.inf
     borders = np.flatnonzero(np.diff(positive))
     for point in x[borders + positive[borders]]:

@@ -1,6 +1,7 @@
 """A density with its integrals: the normalising constant, the CDF, the moments and a sampler."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,11 +24,11 @@ class Table:
     """The density is smooth between neighbouring `knots`, and `outside` bounds the mass beyond them all."""
 
     def __init__(self, density: LogDensity, guesses: Floats) -> None:
-        self.density = density
         self.support = density.low, density.high
         self.peak, self.width = locate(density, guesses)
         top = float(density(self.peak))
-        self.knots = refined(density, first_knots(density, self.peak, self.width), top, self.width)
+        self.density = density = replace(density, top=top)
+        self.knots = refined(density, first_knots(density, self.peak, self.width), self.width)
         self._nodes = points_in(self.knots[:-1], self.knots[1:])
         if np.isnan(at_nodes := density.raw(self._nodes)).any():
             raise UsageError(f"the log density is NaN at {self._nodes[np.isnan(at_nodes)][0]:g}")
@@ -42,6 +43,15 @@ class Table:
     @cached_property
     def at_knots(self) -> Floats:
         return self.log_density(self.knots)
+
+    @cached_property
+    def jitter(self) -> float:
+        """The rounding noise seen in the log density. It is large if its formula cancels, as gamma's does."""
+        x = np.linspace(*self.bulk(1e-3), 1002)[1:-1]
+        step = 1e-10 * self.width + 64 * np.spacing(np.abs(x))
+        logs = self.density([x - step, x, x + step])
+        bends = np.diff(logs[:, np.isfinite(logs).all(axis=0)], 2, axis=0)
+        return 2 * float(np.abs(bends).max(initial=0.0))
 
     @cached_property
     def masses(self) -> Floats:
