@@ -107,7 +107,9 @@ def _loss_mu(loss: Loss) -> float:
     atoms = loss.above
     if atoms.log_spill > -math.inf:
         return math.inf
-    gaps = _probits(atoms.log_masses) - _probits(atoms.log_masses - atoms.losses)
+    under_p, under_q = _probits(atoms.log_masses), _probits(atoms.log_masses - atoms.losses)
+    # A tiny loss is the difference of two close numbers, so their errors do not shrink with it.
+    gaps = under_p - under_q + 1e-14 * (1 + np.abs(under_p))
     return float(gaps.max(initial=0.0)) * (1 + 1e-9)
 
 

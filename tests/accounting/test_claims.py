@@ -136,3 +136,10 @@ def test_a_mechanism_of_your_own_is_accounted_by_its_parts():
 def test_bad_input_is_named(call, message):
     with pytest.raises(UsageError, match=message):
         call()
+
+
+@pytest.mark.parametrize("epsilon", [1e-6, 1e-9, 1e-12, 1e-15, 1e-17])
+def test_a_tiny_loss_proves_no_mu_below_its_own(epsilon):
+    profile, mu = profile_of(RandomizedResponse(epsilon)), epsilon * math.sqrt(math.pi / 2)
+    assert not profile.satisfies(GaussianDP(mu * (1 - 1e-9)))
+    assert profile.satisfies(GaussianDP(1.001 * mu + 1e-13))
