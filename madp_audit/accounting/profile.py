@@ -3,7 +3,10 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from enum import Flag, auto
 from fractions import Fraction
+from functools import reduce
+from operator import and_
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,18 +25,29 @@ from madp_audit.mechanisms.validation import require_count, require_numbers
 MAX_USES = 10**12
 
 
+class Change(Flag):
+    """What may happen to one record between neighbours, as far as a bound depends on it."""
+
+    ADDED_OR_REMOVED = auto()
+    REPLACED = auto()
+    BLANKED = auto()
+    ANY = ADDED_OR_REMOVED | REPLACED | BLANKED
+
+
 @dataclass(frozen=True, eq=False)
 class PrivacyProfile:
     """The whole curve delta(epsilon), bounded from both sides. `account` and `compose` make one.
 
     Every neighbouring pair, in either order, is dominated by one of `_dominating`. Each of `_attained` is
-    reached by some pair, and `_pair` says in words by which.
+    reached by some pair, and `_pair` says in words by which. The bounds say nothing of a change that is
+    not among `_changes`.
     """
 
     _dominating: tuple[Composition, ...] = field(repr=False)
     _attained: tuple[Composition, ...] = field(repr=False)
     _pair: str = field(repr=False)
     assumptions: tuple[str, ...]
+    _changes: Change = field(default=Change.ANY, repr=False)
 
     def epsilon(self, delta: float) -> float:
         """An epsilon for which (epsilon, delta)-DP is proved; inf if there is none."""
@@ -115,13 +129,20 @@ def mapped(
     dominating, attained = (
         tuple(way for side in sides for way in change(side)) for sides in (inner._dominating, inner._attained)
     )
-    return PrivacyProfile(dominating, attained, pair, (*inner.assumptions, assumption))
+    return PrivacyProfile(dominating, attained, pair, (*inner.assumptions, assumption), inner._changes)
 
 
 def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:
     parts = list(parts)
     if len(parts) == 1 and parts[0][1] == 1:
         return parts[0][0]
+    changes = reduce(and_, (profile._changes for profile, _ in parts), Change.ANY)
+    if not changes:
+        raise UsageError(
+            "cannot account for these parts under any one neighbour relation: Poisson sampling is for adding "
+            "or removing a record, sampling without replacement for replacing one, and tree aggregation for "
+            "blanking one"
+        )
     dominating = _combined_sides([(profile._dominating, times) for profile, times in parts], True)
     if any(sum(count for _, count in side.losses) > MAX_USES for side in dominating):
         raise UsageError(f"the composition is past the limit of {MAX_USES:g} uses, counting each coordinate")
@@ -130,7 +151,9 @@ def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:
     assumptions.append("Each use draws fresh noise, and one change of input may be the worst for all uses.")
     pairs = {profile._pair.removesuffix(" in every use") for profile, _ in parts}
     pair = pairs.pop() if len(pairs) == 1 else "the worst pair of inputs"
-    return PrivacyProfile(dominating, attained, f"{pair} in every use", tuple(dict.fromkeys(assumptions)))
+    return PrivacyProfile(
+        dominating, attained, f"{pair} in every use", tuple(dict.fromkeys(assumptions)), changes
+    )
 
 
 def _combined_sides(parts: list[tuple[tuple[Composition, ...], int]], upper: bool) -> tuple[Composition, ...]:

@@ -153,3 +153,23 @@ def test_other_events_claim_their_whole_curve_and_not_only_its_end(uses):
 def test_bad_events_are_named(event, message):
     with pytest.raises(UsageError, match=message):
         profile_of(event)
+
+
+POISSON, FIXED_BATCH = sampled(0.1, GAUSSIAN), dp.SampledWithoutReplacementDpEvent(100, 10, GAUSSIAN)
+TREE = dp.SingleEpochTreeAggregationDpEvent(2.0, 8)
+
+
+@pytest.mark.parametrize(
+    "other", [POISSON, TREE, dp_event.MixtureOfGaussiansDpEvent(2.0, [0, 1], [0.9, 0.1])]
+)
+def test_parts_that_share_no_neighbour_relation_are_refused(other):
+    nested = compose(profile_of(other).repeated(2), RandomizedResponse(1.0))
+    with pytest.raises(UsageError, match="any one neighbour relation"):
+        compose(nested, FIXED_BATCH)
+
+
+@pytest.mark.parametrize(
+    "parts", [(POISSON, TREE), (dp.ZCDpEvent(0.1), FIXED_BATCH), (sampled(1.0, GAUSSIAN), FIXED_BATCH)]
+)
+def test_parts_that_share_a_neighbour_relation_compose(parts):
+    assert max(profile_of(part).epsilon(1e-6) for part in parts) < compose(*parts).epsilon(1e-6) < math.inf

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,7 +13,7 @@ from madp_audit.accounting.additive import account
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.events import borrowed
 from madp_audit.accounting.events.restating import require_chance
-from madp_audit.accounting.events.sampling import sampled
+from madp_audit.accounting.events.sampling import OF_SAMPLES, sampled
 from madp_audit.accounting.events.tree import merged, uses_in
 from madp_audit.accounting.profile import PrivacyProfile, composed, mapped, three_point_profile
 from madp_audit.claims import require_non_negative
@@ -33,8 +34,7 @@ def event_profile(event: Any) -> PrivacyProfile:
     parts = [(_PROFILES[type(use)](use), count) for use, count in uses if type(use) in _PROFILES]
     others = [(use, count) for use, count in uses if type(use) not in _PROFILES]
     if others:
-        samples = [(use, count) for use, count in uses if type(use) in _ADD_OR_REMOVE_ONLY]
-        parts.append((borrowed.by_renyi_divergence(others, samples), 1))
+        parts.append((borrowed.by_renyi_divergence(others), 1))
     return composed(parts)
 
 
@@ -73,7 +73,8 @@ def _poisson(event: Any) -> PrivacyProfile:
     if rate in (0, 1):
         return inner
     sampling = f"One record is added or removed, and each is sampled in secret with probability {rate:g}."
-    return mapped(inner, lambda side: sampled(side, rate), "a data set with and without one record", sampling)
+    pair = "a data set with and without one record"
+    return replace(mapped(inner, lambda side: sampled(side, rate), pair, sampling), _changes=OF_SAMPLES)
 
 
 _MAY_BE_SAMPLED: dict[type, Callable[[Any], PrivacyProfile]] = {
@@ -82,9 +83,10 @@ _MAY_BE_SAMPLED: dict[type, Callable[[Any], PrivacyProfile]] = {
     dp.dp_event.DiscreteLaplaceDpEvent: _discrete_laplace,
     dp.NonPrivateDpEvent: lambda _: _EXPOSED,
 }
-_ADD_OR_REMOVE_ONLY: dict[type, Callable[[Any], PrivacyProfile]] = {
+_PROFILES: dict[type, Callable[[Any], PrivacyProfile]] = {
+    **_MAY_BE_SAMPLED,
+    dp.RandomizedResponseDpEvent: _randomized_response,
     dp.PoissonSampledDpEvent: _poisson,
     dp.dp_event.MixtureOfGaussiansDpEvent: borrowed.by_loss_distribution,
     dp.dp_event.TruncatedSubsampledGaussianDpEvent: borrowed.by_loss_distribution,
 }
-_PROFILES = _MAY_BE_SAMPLED | _ADD_OR_REMOVE_ONLY | {dp.RandomizedResponseDpEvent: _randomized_response}

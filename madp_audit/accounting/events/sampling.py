@@ -14,7 +14,10 @@ from madp_audit.accounting.atoms import Atoms, log_total
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.covers import covering, epsilon_ladder
 from madp_audit.accounting.losses import TabulatedLoss
+from madp_audit.accounting.profile import Change
 from madp_audit.mechanisms.randomness import Floats
+
+OF_SAMPLES = Change.ADDED_OR_REMOVED | Change.BLANKED  # A blank record adds nothing if it is sampled.
 
 
 def sampled(inner: Composition, rate: float) -> tuple[Composition, ...]:
