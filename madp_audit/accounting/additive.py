@@ -8,7 +8,7 @@ import numpy as np
 
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.custom import custom_assumption, is_pure
-from madp_audit.accounting.profile import PrivacyProfile
+from madp_audit.accounting.profile import PrivacyProfile, mapped
 from madp_audit.accounting.shifts import moved, smoothed
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Additive, CustomNoise, DiscreteGaussian, Gaussian, Laplace, Mechanism, Noise
@@ -39,6 +39,19 @@ def additive_profile(mechanism: Additive) -> PrivacyProfile:
     )
     pair = f"inputs that differ by {_distance_text(mechanism, _reached(mechanism, shifts))}"
     return PrivacyProfile(dominating(mechanism), _sides(noise, shifts, upper=False), pair, assumptions)
+
+
+def attained_only_by(
+    profile: PrivacyProfile, noise: Noise | None, shifts: Floats, *, pair: str, assumption: str
+) -> PrivacyProfile:
+    """The upper bounds of `profile`, with the lower ones of the one `pair` that `shifts` set apart.
+
+    Shifts lose their signs here. So for lopsided noise, as for none, the lower bounds are 0.
+    """
+    attained: tuple[Composition, ...] = (Composition(upper=False),)
+    if noise is not None and (not isinstance(noise, CustomNoise) or noise.symmetric):
+        attained = _sides(noise, np.abs(shifts), upper=False)
+    return mapped(profile, lambda side: (side,) if side.upper else attained, pair, assumption)
 
 
 def unaltered(law: Law) -> Law:

@@ -6,12 +6,10 @@ from learners import AddNoise, Aux, Model
 from learners.arrays import Floats
 from learners.releases import term_factors
 from madp_audit.accounting import PrivacyProfile, account, profile_of
-from madp_audit.accounting.composition import Composition
-from madp_audit.accounting.profile import mapped
-from madp_audit.accounting.shifts import moved
+from madp_audit.accounting.additive import attained_only_by
 from madp_audit.errors import UsageError
 from madp_audit.maldp.calibration import OneBit
-from madp_audit.mechanisms import CustomNoise, DiscreteGaussian, Gaussian, Noise, Piecewise
+from madp_audit.mechanisms import DiscreteGaussian, Gaussian, Noise, Piecewise
 
 # The randomisers that spend the whole budget on one coordinate.
 SingleValue = Piecewise | OneBit
@@ -56,16 +54,9 @@ def profile_of_pair(aux: Aux, distance: float, coordinates: int, shifts: Floats)
     way. So neither profile would do for both sides.
     """
     law = law_of(aux)
-    attained: tuple[Composition, ...] = (Composition(upper=False),)
-    # The accountant takes shifts without their signs, and cannot mix over the coordinate that is picked.
-    if isinstance(law, Noise) and shifts.any() and (not isinstance(law, CustomNoise) or law.symmetric):
-        attained = moved(law, abs(shifts[shifts != 0]), False)
-    return mapped(
-        profile_within(aux, distance, coordinates),
-        lambda side: (side,) if side.upper else attained,
-        "the two audited trajectories",
-        _COVERED,
-    )
+    covering = profile_within(aux, distance, coordinates)
+    noise = law if isinstance(law, Noise) else None  # The accountant cannot mix over a picked coordinate.
+    return attained_only_by(covering, noise, shifts, pair="the two audited trajectories", assumption=_COVERED)
 
 
 def distance_for_any_aux(aux: Aux, calibration: str) -> float:
