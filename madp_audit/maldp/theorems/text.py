@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from madp_audit.maldp.theorems.results import Check, Support, Theorems, Topic
+from madp_audit.rounding import upper_text
+from madp_audit.text import aligned
 
 _WIDTH = 110
 _INDENT = " " * 16
@@ -25,7 +27,7 @@ def _topic(topic: Topic, details: bool) -> Iterator[str]:
         if details and check.comparisons:
             yield from _comparisons(check)
     for table in topic.tables if details else ():
-        yield from ("", f"  {table.title}", *_aligned([table.header, *table.rows], "    "))
+        yield from ("", f"  {table.title}", *_indented([table.header, *table.rows], "    "))
     yield from (_wrapped(note, "  ") for note in topic.notes)
     yield ""
 
@@ -37,19 +39,17 @@ def _comparisons(check: Check) -> Iterator[str]:
             each.name,
             str(each.effect),
             "" if each.predicted is None else f"{each.predicted:.3g}",
-            f"{each.p_for:.2g}",
-            f"{each.p_against:.2g}",
+            upper_text(each.p_for, 2),
+            upper_text(each.p_against, 2),
             each.verdict,
         )
         for each in check.comparisons
     ]
-    yield from _aligned([("", "effect", "predicted", "p for", "p against", ""), *rows], _INDENT)
+    yield from _indented([("", "effect", "predicted", "p for", "p against", ""), *rows], _INDENT)
 
 
-def _aligned(rows: Sequence[Sequence[str]], indent: str) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield (indent + "  ".join(map(str.ljust, row, widths))).rstrip()
+def _indented(rows: Sequence[Sequence[str]], indent: str) -> Iterator[str]:
+    return (indent + line for line in aligned(rows))
 
 
 def _wrapped(text: str, indent: str) -> str:
