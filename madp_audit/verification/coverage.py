@@ -1,16 +1,20 @@
 """Which inputs a declared law speaks for."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.neighbours import Neighbours, Queries
+from madp_audit.auditing.neighbours import Local, Neighbours, Numbers, Queries, Replace
+from madp_audit.auditing.neighbours.checks import bounds, is_number
 from madp_audit.auditing.neighbours.values import identity
 from madp_audit.auditing.question import Question
-from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, RandomizedResponse
+from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, Piecewise, RandomizedResponse
+from madp_audit.mechanisms.discrete import GridNoise
 
 Pair = tuple[Any, Any]
 
@@ -19,22 +23,61 @@ _ROUNDING = 1e-12
 
 
 def covers(law: Mechanism, question: Question, tested: Sequence[Pair]) -> bool:
-    pairs = [*question.pairs, *tested]
-    inputs = question.listed_inputs
-    if isinstance(law, RandomizedResponse):
-        pairs += [(inputs[0], x) for x in inputs]
-    elif _out_of_reach(law, question.neighbours) or len(inputs) > _MOST_INPUTS_PAIRED:
+    if not all(law.are_neighbours(*pair) for pair in (*question.pairs, *tested)):
         return False
+    return question.neighbours is None or _covers_relation(law, question.neighbours)
+
+
+def _covers_relation(law: Mechanism, neighbours: Neighbours) -> bool:
+    """False unless it can be shown: the pairs that are worth an audit need not include the furthest."""
+    inputs = neighbours.inputs
+    if type(neighbours) is Local and isinstance(neighbours.values, list | range):
+        inputs = list(neighbours.values)
+    if inputs and type(law) in (RandomizedResponse, Piecewise):
+        return all(law.are_neighbours(inputs[0], x) for x in inputs)
+    if inputs and len(inputs) <= _MOST_INPUTS_PAIRED:
+        return all(law.are_neighbours(*pair) for pair in combinations(inputs, 2))
+    if type(law) is Piecewise:
+        return type(neighbours) is Queries or _covers_corners(law, neighbours, together=True)
+    if type(law) is not Additive or (law.on_grid and not _stays_on_grid(law, neighbours)):
+        return False
+    if type(neighbours) is Queries:
+        return bool(neighbours.reach(law.norm) <= law.limits.min() * (1 + _ROUNDING))
+    return _covers_corners(law, neighbours, together=law.norm == "linf")
+
+
+def _covers_corners(law: Mechanism, neighbours: Neighbours, *, together: bool) -> bool:
+    """`together`: the law limits each coordinate by itself, so one pair can move every record at once."""
+    if not isinstance(neighbours, Local | Replace) or (ends := _ends(neighbours.values)) is None:
+        return False
+    low, high = ends
+    if isinstance(neighbours, Local):
+        return law.are_neighbours(low, high)
+    size = neighbours.max_size
+    moved = size if together else 1
+    one_size = max(neighbours.min_size, 1) == size
+    return one_size and law.are_neighbours([low] * size, [high] * moved + [low] * (size - moved))
+
+
+def _ends(values: Any) -> Pair | None:
+    """The least and the greatest value of a domain of numbers, coordinate by coordinate."""
+    if isinstance(values, list | range):
+        finite = all(is_number(value) and abs(value) <= sys.float_info.max for value in values)
+        return (min(values), max(values)) if finite else None
+    if not isinstance(values, Numbers) or values.nan or values.infinity:
+        return None
+    low, high = bounds(values.low, values.high, values.integer)
+    low, high = max(low, -sys.float_info.max), min(high, sys.float_info.max)
+    return ([low] * values.length, [high] * values.length) if values.length else (low, high)
+
+
+def _stays_on_grid(law: Additive, neighbours: Neighbours) -> bool:
+    values = getattr(neighbours, "values", neighbours)
+    if isinstance(values, list | range):
+        whole = all(isinstance(value, Integral) for value in values)
     else:
-        pairs += combinations(inputs, 2)
-    return all(law.are_neighbours(*pair) for pair in pairs)
-
-
-def _out_of_reach(law: Mechanism, neighbours: Neighbours | None) -> bool:
-    """The pairs that are worth an audit need not include the one that is furthest apart in the law's norm."""
-    if not (isinstance(law, Additive) and isinstance(neighbours, Queries)):
-        return False
-    return neighbours.reach(law.norm) > law.limits.min() * (1 + _ROUNDING)
+        whole = isinstance(values, Numbers | Queries) and values.integer
+    return whole and isinstance(law.noise, GridNoise) and law.noise.grid <= 1
 
 
 def law_on(law: Mechanism, pair: Pair) -> Mechanism | None:
@@ -48,7 +91,9 @@ def law_on(law: Mechanism, pair: Pair) -> Mechanism | None:
     if isinstance(law.noise, CustomNoise):
         worst = np.diff(np.asarray(law.worst_pair()), axis=0)[0]
         return law if any(np.array_equal(sign * (second - first), worst) for sign in (1, -1)) else None
-    return replace(law, sensitivity=np.abs(second - first), norm="linf")
+    # As floats, 1000000.2 and 1000000.3 are more than 0.1 apart. That is no fault of the code's.
+    rounding = 0.0 if isinstance(law.noise, GridNoise) else np.spacing(np.maximum(abs(first), abs(second)))
+    return replace(law, sensitivity=np.maximum(np.abs(second - first) - rounding, 0), norm="linf")
 
 
 def is_built_in(law: Mechanism) -> bool:

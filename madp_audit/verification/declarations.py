@@ -16,6 +16,7 @@ from madp_audit.verification import coverage
 _COMPLETE = (
     "The declared inputs are all that there are, and no input can give an output that is not declared."
 )
+_READ = "Nothing leaks through what is not read: private attributes, or the dtype of a batch."
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def _from_law(seen: Observations, law: Mechanism, epsilon_lower: float) -> Decla
     question, test = seen.question, seen.law_test
     departure = test.departure if test else None
     if not coverage.covers(law, question, [finding.pair for finding in seen.findings]):
-        note = "The declared law does not cover all of the neighbours, so it gives no upper bound."
+        note = "The declared law is not known to cover all of the neighbours, so it gives no upper bound."
         return Declared(departure=departure, notes=(note,))
     profile = profile_of(law)
     upper = profile.epsilon(reference_point(question.claim).delta)
@@ -95,4 +96,4 @@ def _from_census(seen: Observations) -> Declared | None:
         note = "One declared output came in several types or bit patterns, so the draws give no upper bound."
         return Declared(notes=(note,))
     proved = isinstance(claim, ApproximateDP) and census.epsilon <= claim.epsilon and seen.repeat is None
-    return Declared(census.epsilon, proved, assumptions=(_COMPLETE,))
+    return Declared(census.epsilon, proved, assumptions=(_COMPLETE, _READ))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from madp_audit import Local, Queries, Verdict, audit
+from madp_audit import Local, Numbers, Queries, Replace, Verdict, audit
 from madp_audit.accounting import profile_of
 from madp_audit.auditing.census import epsilon_upper
 from madp_audit.mechanisms import (
@@ -14,6 +14,7 @@ from madp_audit.mechanisms import (
     DiscreteLaplace,
     Gaussian,
     Laplace,
+    Piecewise,
     RandomizedResponse,
 )
 
@@ -217,3 +218,47 @@ def test_on_grid_bounds_cover_every_shift_by_whole_steps(noise, norm):
     bounds = profile_of(law).delta_bounds(0.3)
     assert bounds.lower <= truth * (1 + 1e-9) <= bounds.upper * (1 + 2e-9)
     assert law.are_neighbours(*law.worst_pair())
+
+
+TINY = {**QUICK, "samples": 60}
+OUTLIER_IN_THE_MIDDLE = [*np.linspace(0, 0.5, 20).tolist(), 50.0, 0.6, 0.7, 0.8, 1.0]
+WHOLE_STEPS = Additive(DiscreteLaplace(4.0), 4, norm="l1", shape=(2,), on_grid=True)
+ONE_RECORD = Additive(Laplace(1.0), 1.0, norm="l1", shape=(3,))
+
+
+@pytest.mark.parametrize(
+    ("law", "neighbours"),
+    [
+        (ONE_RECORD, Replace(OUTLIER_IN_THE_MIDDLE, size=3)),
+        (Additive(Laplace(9.0), [1, 0.01, 1]), Replace(Numbers(0, 1), size=3)),
+        (SCALAR, Local([*np.linspace(0, 0.5, 3000).tolist(), 99.0, *np.linspace(0.6, 1, 2000).tolist()])),
+        (RandomizedResponse(1.0, [n for n in range(5000) if n != 777]), Local(range(5000))),
+        (WHOLE_STEPS, Queries(2, sensitivity=4)),
+    ],
+)
+def test_a_law_that_fits_only_the_suggested_pairs_does_not_cover_the_relation(law, neighbours):
+    assert all(law.are_neighbours(*pair) for pair in neighbours.pairs())
+    assert audit(law, epsilon=1, neighbours=neighbours, **TINY).epsilon_upper is None
+
+
+@pytest.mark.parametrize(
+    ("law", "neighbours"),
+    [
+        (ONE_RECORD, Replace(Numbers(0, 1), size=3)),
+        (Additive(Laplace(3.0), [1, 1, 1]), Replace([0, 0.5, 1], size=3)),
+        (Additive(Laplace(999.0), 999), Local(range(1000))),
+        (ONE_RECORD, Local(Numbers(0, 1 / 3, length=3))),
+        (Piecewise(1.0), Local(Numbers(-5, 5))),
+        (WHOLE_STEPS, Queries(2, sensitivity=4, integer=True)),
+    ],
+)
+def test_a_law_that_fits_the_corners_covers_the_relation(law, neighbours):
+    assert audit(law, epsilon=1, neighbours=neighbours, **TINY).verdict is Verdict.VERIFIED
+
+
+def test_the_rounding_of_a_pair_is_no_counterexample(laplace):
+    pair, cautious = (1e6 + 0.2, 1e6 + 0.3), Additive(Laplace(0.1), 1.0)
+    exact, short = (
+        audit(laplace(0.1), epsilon=e, pairs=[pair], declared=cautious, **QUICK) for e in (1, 0.999)
+    )
+    assert (exact.verdict, short.verdict) == (Verdict.NOT_REFUTED, Verdict.VIOLATED)
