@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, ClassVar
 
 from madp_audit.errors import UsageError, unknown_name
+from madp_audit.text import exact_text
 
 
 def require_non_negative(name: str, value: Any) -> float:
@@ -40,7 +41,7 @@ class ApproximateDP:
         object.__setattr__(self, "delta", require_delta(self.delta))
 
     def __str__(self) -> str:
-        return f"({self.epsilon:g}, {self.delta:g})-DP"
+        return f"({exact_text(self.epsilon)}, {exact_text(self.delta)})-DP"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class GaussianDP:
         object.__setattr__(self, "mu", require_non_negative("mu", self.mu))
 
     def __str__(self) -> str:
-        return f"{self.mu:g}-GDP"
+        return f"{exact_text(self.mu)}-GDP"
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class ZeroConcentratedDP:
         object.__setattr__(self, "rho", require_non_negative("rho", self.rho))
 
     def __str__(self) -> str:
-        return f"{self.rho:g}-zCDP"
+        return f"{exact_text(self.rho)}-zCDP"
 
 
 @dataclass(frozen=True)

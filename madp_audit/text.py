@@ -16,4 +16,4 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def exact_text(value: float) -> str:
     """Short where that loses nothing. A rounded epsilon or delta would state another guarantee."""
-    return f"{value:g}" if float(f"{value:g}") == value else repr(value)
+    return f"{value:g}" if float(f"{value:g}") == value else repr(float(value))

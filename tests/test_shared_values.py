@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from madp_audit import UsageError
+from madp_audit.claims import ApproximateDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.documents import to_text, write_atomically
 from madp_audit.rounding import lower_text, upper_text
 from madp_audit.verdict import decide
@@ -41,3 +42,8 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
 def test_the_package_and_its_command_line_load_without_numpy():
     program = "import sys, madp_audit.cli.main; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("kind", [ApproximateDP, GaussianDP, ZeroConcentratedDP])
+def test_a_claim_is_printed_without_rounding(kind):
+    assert "1.0986123" in str(kind(1.0986123))

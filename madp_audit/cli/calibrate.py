@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
+from madp_audit.claims import ApproximateDP
 from madp_audit.cli import noise_options as shared
 from madp_audit.cli import options
 from madp_audit.cli.output import say, say_json
-from madp_audit.text import exact_text
 
 
 def calibrate(
@@ -40,6 +40,6 @@ def calibrate(
         return
     # Every digit is printed: for bounded noise, neither way of rounding is always safe.
     lines = [f"{name} = {value!r}" for name, value in asdict(law).items()]
-    claim = f"({exact_text(epsilon)}, {exact_text(delta)})-DP"
+    claim = ApproximateDP(epsilon, delta)
     lines.append(f"This is {claim}, with standard deviation {math.sqrt(law.variance):.6g}.")
     say("\n".join([*lines, "Assumptions:", *(f"  {text}" for text in assumptions)]))

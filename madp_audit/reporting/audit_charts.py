@@ -20,9 +20,13 @@ _FINE_RATES = np.linspace(0, 1, 801)
 # Of the range of epsilon: closer together near its end, where delta falls steeply.
 _SHARES = 1 - np.linspace(1, 0, 25) ** 2
 _POINT = Look(CLAIMED.colour, marker="X")
+# A larger epsilon is drawn at this one, as an axis overflows near the largest float.
+_LARGEST_DRAWN = 1e300
 
 
 def audit_charts(result: AuditResult) -> list[Chart]:
+    if result.epsilon > _LARGEST_DRAWN:
+        result = replace(result, claim=ApproximateDP(_LARGEST_DRAWN, result.delta))
     lines = {"": result}
     if result.float_witness and result.float_witness.refutes_claim:
         on_bits = replace(result, epsilon_lower=result.float_witness.epsilon_lower, epsilon_upper=None)

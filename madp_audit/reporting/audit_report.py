@@ -11,6 +11,7 @@ from madp_audit.reporting.blocks import Badge, Block, Gallery, Headline, Link, P
 from madp_audit.reporting.folder import write_report
 from madp_audit.reporting.provenance import reproduce_section, versions
 from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, at_most, bounds_cells, listed
+from madp_audit.text import exact_text
 from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult
 
@@ -120,6 +121,6 @@ def _details(name: str, result: AuditResult, remark: str | None) -> list[Block]:
 
 def _implied_point(result: AuditResult) -> Paragraph:
     return Paragraph(
-        f"The claim implies ε ≤ {at_most(result.epsilon)} at δ = {result.delta:g}. The table and the plots "
-        "use that point, and the verdict uses the whole claim."
+        f"The claim implies ε ≤ {at_most(result.epsilon)} at δ = {exact_text(result.delta)}. The table and "
+        "the plots use that point, and the verdict uses the whole claim."
     )

@@ -11,6 +11,7 @@ from madp_audit.auditing.witness import Witness
 from madp_audit.claims import ApproximateDP, Claim, claim_to_json
 from madp_audit.documents import plain
 from madp_audit.rounding import lower_text, upper_text
+from madp_audit.text import exact_text
 from madp_audit.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -79,11 +80,11 @@ class AuditResult:
         return "\n".join(lines)
 
     def _rows(self) -> list[tuple[str, str]]:
-        at = f" at delta {self.delta:g}" if self.delta else ""
+        at = f" at delta {exact_text(self.delta)}" if self.delta else ""
         upper = "none" if self.epsilon_upper is None else f"epsilon <= {upper_text(self.epsilon_upper)}{at}"
         lower = f"epsilon >= {lower_text(self.epsilon_lower)}{at}"
         if self.delta_lower:
-            lower += f"; delta >= {lower_text(self.delta_lower)} at epsilon {self.epsilon:.6g}"
+            lower += f"; delta >= {lower_text(self.delta_lower)} at epsilon {exact_text(self.epsilon)}"
         implied = None if isinstance(self.claim, ApproximateDP) else f"epsilon {upper_text(self.epsilon)}{at}"
         spent = f"{self.draws:,} an input, {self.total_draws:,} in all"
         rows = [

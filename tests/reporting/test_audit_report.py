@@ -92,3 +92,9 @@ def test_the_true_trade_off_lies_between_the_drawn_lines_at_every_rate(epsilon):
     assert np.all(proved <= truth + 1e-12)
     assert np.all(truth <= audited + 1e-12)
     assert np.mean(truth - proved) < 0.002
+
+
+@pytest.mark.parametrize("mechanism", [laplace, LAPLACE])
+def test_an_epsilon_near_the_largest_float_is_still_drawn(mechanism, tmp_path):
+    result = run(mechanism, samples=300, epsilon=1e308, pairs=[(0, 1)])
+    assert "1e+308" in write_audit_report(tmp_path, {"a": result}, title="t", command="c").read_text("utf-8")
