@@ -46,6 +46,9 @@ def audit_samples(
     seeds = np.random.SeedSequence(seed, spawn_key=(_OWN_STREAM,)).spawn(2)
     # One NaN turns a whole array of integers into floats, so there a type is no output of the mechanism.
     typed = not any(hasattr(side, "__array__") for side in (first, second))
+    if all(hasattr(side, "iloc") and hasattr(side, "columns") for side in (first, second)):
+        # Nor is the order of a frame's columns.
+        first, second = (side[sorted(side.columns, key=repr)] for side in (first, second))
     logs = (
         Log(names[0], _chunks_of(first), seeds[0], typed),
         Log(names[1], _chunks_of(second), seeds[1], typed),

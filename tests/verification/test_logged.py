@@ -71,3 +71,10 @@ def test_a_log_that_changes_or_is_empty_is_refused(logs):
         audit_samples(lambda: [logs[0][: next(sizes)]], logs[1], epsilon=1)
     with pytest.raises(UsageError, match="second has 0"):
         audit_samples(logs[0], [], epsilon=1)
+
+
+def test_the_order_of_a_frames_columns_is_no_leak():
+    first, second = (
+        pd.DataFrame(side, columns=["a", "b"]) for side in np.random.default_rng(0).random((2, 500, 2))
+    )
+    assert audit_samples(first, second[["b", "a"]], epsilon=1, alpha=1e-6, rng=0).verdict == "not_refuted"

@@ -15,6 +15,7 @@ from madp_audit.auditing.logs.precision import rounded_digits
 from madp_audit.auditing.logs.rows import outputs, side_names
 from madp_audit.auditing.logs.run_count import Numbering, count_empty_runs, require_no_skipped_runs
 from madp_audit.auditing.logs.side import Side
+from madp_audit.auditing.logs.spelling import in_any_format, require_one_encoding
 from madp_audit.auditing.logs.table import Table
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.progress import Progress, Update, silent
@@ -51,6 +52,8 @@ def read_logs(
                 tables.extend((name, stack.enter_context(closing(table))) for name, table in found.items())
             progress(Update("reading", len(paths), len(paths) + 1))
             logs = _collect(tables, columns, runs, stack)
+            if len(paths) == 2:
+                require_one_encoding(paths, (logs.first, logs.second))
         except RecursionError as error:
             raise UsageError(f"a logged output is past {DEPTH_LIMIT}") from error
         yield logs
@@ -76,10 +79,11 @@ def _collect(named: list[tuple[str, Table]], given: Columns, runs: int | None, s
     numberings: list[Numbering] = []
     notes: list[str] = []
     roles = find_columns(tables, given)
+    respell = in_any_format if len({type(table.cells) for table in tables}) > 1 else None
     for (name, table), columns in zip(named, roles, strict=True):
         _require_clear_blanks(table, columns, runs)
         labels = side_names(table, columns.side) if columns.side else [name]
-        own = [stack.enter_context(closing(Side(label))) for label in labels]
+        own = [stack.enter_context(closing(Side(label, respell))) for label in labels]
         if columns.keys:
             numberings += collect_runs(table, columns, own)
         else:
@@ -90,8 +94,11 @@ def _collect(named: list[tuple[str, Table]], given: Columns, runs: int | None, s
         require_no_skipped_runs(tables, roles, sides)
     notes += count_empty_runs(sides, numberings, runs)
     notes += _rounding_notes(sides)
-    if len({type(table.cells) for table in tables}) > 1:
-        notes.append("The files have different formats. What one spells differently can look like a leak.")
+    if respell:
+        notes.append(
+            "The files have different formats, so null and NA were read as NaN, true as 1 and bytes as text. "
+            "Anything else that one spells differently can look like a leak."
+        )
     return Logs(sides[0], sides[1], tuple(dict.fromkeys(notes)))
 
 
