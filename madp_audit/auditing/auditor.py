@@ -14,6 +14,7 @@ from madp_audit.auditing.checkpoint import Checkpoint, State
 from madp_audit.auditing.conformance import departure
 from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat
 from madp_audit.auditing.drawing.jobs import Stream, keep
+from madp_audit.auditing.drawing.sharing import RowsShareNoise
 from madp_audit.auditing.measures import reference_point, refutes
 from madp_audit.auditing.observations import FirstDraws, LawTest, Observations, Repeat
 from madp_audit.auditing.plan import Plan
@@ -58,7 +59,8 @@ def observe(run: Run) -> Observations:
             raise TargetError(
                 f"{error}\nAudit it without `size`, so that an exception is one outcome."
             ) from None
-        return observe(replace(run, target=run.target.one_at_a_time()))
+        seen = observe(replace(run, target=run.target.one_at_a_time()))
+        return replace(seen, rows_share_noise=isinstance(error, RowsShareNoise))
     except WorkersRepeat:
         if run.checkpoint:
             run.checkpoint.remove()

@@ -61,3 +61,4 @@ class Observations:
     interrupted: bool = False
     resumed: bool = False
     kept_in_one_process: bool = False
+    rows_share_noise: bool = False

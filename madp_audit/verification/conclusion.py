@@ -124,6 +124,8 @@ def _notes(seen: Observations, verdict: Verdict, powerless: bool) -> Iterator[st
         yield "No event could have refuted this claim with so few draws."
     if seen.kept_in_one_process:
         yield "The target cannot be copied to workers, so one process drew. Name it as file.py:function."
+    if seen.rows_share_noise:
+        yield "The rows of a batch are not independent, so each draw was made by a call of its own."
     if seen.resumed:
         yield "Resumed from a checkpoint."
     if seen.interrupted:

@@ -255,3 +255,14 @@ def test_a_nearly_constant_stream_is_no_repeat():
 def test_bad_arguments_are_refused_before_any_draw(change, cause):
     with pytest.raises(UsageError, match=cause):
         audit(lambda x: pytest.fail("drawn"), **{"epsilon": 1, "pairs": UNIT, **change})
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("epsilon", "verdict"), [(0.5, "not_refuted"), (0.01, "violated")])
+def test_a_threshold_that_a_batch_shares_is_drawn_anew_for_each_row(epsilon, verdict, seed):
+    def above(x, rng, size):
+        return x + rng.laplace(0, 2, size) > rng.laplace(0, 2)
+
+    result = audit(above, epsilon=epsilon, pairs=[(0, 1)], samples=10_000, alpha=1e-6, rng=seed)
+    assert result.verdict == verdict
+    assert "not independent" in result.notes[0]

@@ -11,6 +11,7 @@ from typing import Any
 from madp_audit.auditing.drawing.inputs import Inputs
 from madp_audit.auditing.drawing.jobs import Answer, Opening, Reader, Request, Stream, combined, draw_opening
 from madp_audit.auditing.drawing.repeats import UNLIKELY, BlockMarks, Mark
+from madp_audit.auditing.drawing.sharing import RowsShareNoise, blocks_differ
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.parallel import Pool, core_count, open_pool
@@ -99,7 +100,12 @@ class Drawer:
                 total.append(value)
                 if not isinstance(value, Outcomes):
                     total[:] = [combined(total)]
-        return dict(zip(readers, map(combined, totals), strict=True))
+        found = dict(zip(readers, map(combined, totals), strict=True))
+        kept = (value for value in found.values() if isinstance(value, Outcomes))
+        choosing = self.batched and self._stages < _LAST_STAGES and not self.repeats
+        if choosing and any(blocks_differ(outcomes, self._block_for(draws)) for outcomes in kept):
+            raise RowsShareNoise(f"the rows of a batch from {self._stream.target.name} are not independent")
+        return found
 
     def answers(
         self,
@@ -110,10 +116,8 @@ class Drawer:
         done: int = 0,
     ) -> Iterator[Answer]:
         """In order, from block `done` on. A stage is never drawn twice."""
-        most = min(_MOST_DRAWS_A_BLOCK[self.batched], max(_MOST_CELLS_A_BLOCK // self.width, 1))
-        block = min(max(-(-draws // _BLOCKS_A_REQUEST[self.batched]), 8), most)
         inputs = {number: self.inputs[number] for number in numbers}
-        request = Request(self._stream, stage, inputs, readers, draws, block, self._probe)
+        request = Request(self._stream, stage, inputs, readers, draws, self._block_for(draws), self._probe)
         while done < request.blocks:
             pool = self._pool
             jobs = self._jobs(request, done)
@@ -126,6 +130,10 @@ class Drawer:
                         break
             if done < request.blocks:
                 self._spread()
+
+    def _block_for(self, draws: int) -> int:
+        most = min(_MOST_DRAWS_A_BLOCK[self.batched], max(_MOST_CELLS_A_BLOCK // self.width, 1))
+        return min(max(-(-draws // _BLOCKS_A_REQUEST[self.batched]), 8), most)
 
     def _jobs(self, request: Request, start: int) -> Iterator[range]:
         while start < request.blocks:
