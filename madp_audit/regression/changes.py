@@ -16,11 +16,13 @@ _NOISE = 1 + 1e-6
 _STORED_DIGITS = 7
 
 
-def entry_for(settings: ClaimSettings, epsilon_upper: float | None) -> Entry:
+def entry_for(
+    settings: ClaimSettings, epsilon_upper: float | None, own_inputs: dict[str, Any] | None
+) -> Entry:
     """The entry that would be stored now, without a measured leak."""
     return Entry(
         claim=claim_to_json(settings.claim),
-        scope=settings.scope,
+        scope=settings.scope | ({"mechanism": own_inputs} if own_inputs else {}),
         floats=settings.floats,
         samples=settings.samples,
         epsilon_upper=None if epsilon_upper is None else float(upper_text(epsilon_upper, _STORED_DIGITS)),
@@ -54,8 +56,9 @@ def _loosenings(before: Entry, now: Entry) -> Iterator[str]:
 
 
 def _may_be_narrower(before: dict[str, Any], now: dict[str, Any]) -> bool:
-    if before.keys() <= {"aux"}:  # the target brought its own inputs
-        return not now.keys() <= {"aux"}
+    own = {"aux", "mechanism"}
+    if before.keys() <= own:  # the target brought its own inputs
+        return not now.keys() <= own or before.get("mechanism") not in (None, now.get("mechanism"))
     if any(before[key] != now.get(key) for key in before.keys() & {"neighbours", "declared"}):
         return True
     old, new = (set(map(pair_key, scope.get("pairs", []))) for scope in (before, now))

@@ -14,6 +14,7 @@ from madp_audit.regression.results import ClaimResult
 from madp_audit.regression.runner import Runner
 from madp_audit.regression.witnesses import WitnessFolder
 from madp_audit.rounding import lower_text
+from madp_audit.text import exact_text
 from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult, Witness
 
@@ -140,7 +141,8 @@ class ClaimCheck:
 
     def _entry_now(self, audit: AuditResult) -> Entry:
         # Without a profile, an upper bound comes from counting outputs and differs from run to run.
-        return entry_for(self._settings, audit.epsilon_upper if audit.profile else None)
+        upper = audit.epsilon_upper if audit.profile else None
+        return entry_for(self._settings, upper, self._runner.own_inputs)
 
     def _new_leak(self, audit: AuditResult) -> Leak | None:
         """A declared law needs none: the code is tested against it, and its epsilon is compared."""
@@ -160,6 +162,6 @@ def _cause(audit: AuditResult) -> str:
     if audit.verdict is Verdict.MISDECLARED:
         return f"The code does not follow its declaration: {audit.departure}."
     if witness and witness.refutes_claim and not (witness.on_bits and audit.counterexample):
-        bound = lower_text(witness.epsilon_lower) + f" at delta {audit.delta:g}" * bool(audit.delta)
+        bound = lower_text(witness.epsilon_lower) + f" at delta {exact_text(audit.delta)}" * bool(audit.delta)
         return f"The outputs refute {audit.claim}, and show epsilon >= {bound}."
     return f"The declared noise does not meet {audit.claim}: {audit.counterexample}."

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import chdir, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from madp_audit.auditing.selection.pilot import rows_that_fit
 from madp_audit.auditing.targets import BatchRaised
 from madp_audit.claims import ApproximateDP
 from madp_audit.documents import plain
+from madp_audit.mechanisms import Additive, RandomizedResponse
 from madp_audit.progress import Progress
 from madp_audit.regression.claim_settings import ClaimSettings
 from madp_audit.regression.leak import Leak, widest_event
@@ -89,6 +91,20 @@ class Runner:
             with suppress(BatchRaised):
                 drawer.open(first.input, first.mark.draws, math.inf)
             return drawer.mark is not None and drawer.mark.digest == first.mark.digest
+
+    @cached_property
+    def own_inputs(self) -> dict[str, Any] | None:
+        """What a target that is a mechanism takes for neighbours, if the settings leave that to it."""
+        settings = self.settings
+        if settings.pairs or settings.neighbours or settings.declared or settings.is_built_in:
+            return None
+        with chdir(self.config.parent):
+            law = arguments.target_of(settings.mechanism, None, settings.python, settings.timeout)[0].function
+        if isinstance(law, RandomizedResponse):
+            return {"values": encode_input(list(law.values))}
+        if isinstance(law, Additive):
+            return plain({name: getattr(law, name) for name in ("sensitivity", "norm", "shape", "on_grid")})
+        return None
 
     def _outcomes(self, pair: tuple[Any, Any], draws: int, *, singly: bool) -> list[Any]:
         with self._drawer("choose", singly=singly) as drawer:

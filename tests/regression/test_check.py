@@ -133,6 +133,15 @@ def test_less_noise_cannot_hide_behind_a_smaller_declared_sensitivity(check):
     assert check() == (1, ["loosened"])
 
 
+def test_less_noise_cannot_hide_behind_a_smaller_sensitivity_of_the_target_itself(check):
+    code = "from madp_audit.mechanisms import Additive, Laplace\nf = Additive(Laplace({0}), {0})\n"
+    save(code=code.format(1), pairs=None)
+    assert check(UPDATE) == (0, ["accepted"])
+    assert check() == (0, [])
+    save(code=code.format(0.25), pairs=None)
+    assert check() == (1, ["loosened"])
+
+
 def test_a_waiver_covers_a_violation_and_is_reported_once_it_is_fixed(check):
     save(0.5, 'waiver = "Known."')
     assert check(UPDATE) == (0, ["waived", "accepted"])
