@@ -13,11 +13,14 @@ from scipy import special
 from madp_audit.auditing.bounds import Floats
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
-from madp_audit.mechanisms import Mechanism
+from madp_audit.mechanisms import Additive, Mechanism
+from madp_audit.mechanisms.discrete import GridNoise
 
 _TAILS = np.array([1e-5, 1e-4, 1e-3, 0.004, 0.015, 0.04, 0.08, 0.14, 0.22, 0.3, 0.38, 0.45, 0.49])
 _MOST_PAIRED = 1024
 _FINE_BINS = 64
+# Of the noise's scale. No test sees a finer rounding, and a coarser one could hide too little noise.
+_FINEST_STEP, _COARSEST_STEP = 1e-9, 0.25
 
 Counts = tuple[str, Any, Any, int]
 
@@ -28,7 +31,7 @@ def departure(
     """In words, how the draws on `x` contradict the law. If they follow it, None with chance 1 - alpha."""
     possible, values = _as_declared(declared, x, outcomes)
     if possible.all():
-        ranks = declared.ranks(values, x, rng)
+        ranks = _ranks(declared, values, x, rng)
         possible = np.isnan(ranks).sum(axis=1) == 0
     if not possible.all():
         return f"the declared law cannot give the output {describe(outcomes, int(np.argmin(possible)))}"
@@ -48,6 +51,21 @@ def _as_declared(declared: Mechanism, x: Any, outcomes: Outcomes) -> tuple[np.nd
         return outcomes.shaped_like(np.shape(declared(x, np.random.default_rng(0))))
     places, _ = Alphabet(declared.values).match(outcomes)
     return places != UNDECLARED, np.fromiter(declared.values, dtype=object)[places]
+
+
+def _ranks(declared: Mechanism, values: np.ndarray, x: Any, rng: np.random.Generator) -> Floats:
+    """A float stands for all the reals that round to it, which matters for a float32 or a large input."""
+    ranks = declared.ranks(values, x, rng)
+    if type(declared) is not Additive or declared.symmetric or isinstance(declared.noise, GridNoise):
+        return ranks
+    exact, noise = values.reshape(ranks.shape), declared.noise
+    with np.errstate(all="ignore"):
+        stored = exact.astype(np.float32) if np.array_equal(exact.astype(np.float32), exact) else exact
+        steps = [np.nextafter(stored, stored.dtype.type(end)) - exact for end in (-np.inf, np.inf)]
+    if not _FINEST_STEP < steps[1].max(initial=0) / noise.scale <= _COARSEST_STEP:
+        return ranks
+    low, high = (noise.cdf(exact - np.asarray(x, dtype=float).ravel() + step / 2) for step in steps)
+    return np.where(np.isnan(ranks) & (high <= low), np.nan, low + rng.random(low.shape) * (high - low))
 
 
 def _counts(ranks: Floats) -> Iterator[Counts]:

@@ -16,6 +16,7 @@ from madp_audit.mechanisms import (
     Laplace,
     Piecewise,
     RandomizedResponse,
+    Uniform,
 )
 
 SCALAR, VECTOR = Additive(Laplace(1.0), 1.0), Additive(Laplace(30.0), 1.0, shape=(30,))
@@ -262,3 +263,21 @@ def test_the_rounding_of_a_pair_is_no_counterexample(laplace):
         audit(laplace(0.1), epsilon=e, pairs=[pair], declared=cautious, **QUICK) for e in (1, 0.999)
     )
     assert (exact.verdict, short.verdict) == (Verdict.NOT_REFUTED, Verdict.VIOLATED)
+
+
+@pytest.mark.parametrize("noise", [Laplace(1.0), Uniform(1.03)])
+@pytest.mark.parametrize(("kind", "x"), [(np.float32, 1e6), (np.float64, 1e15)])
+@pytest.mark.parametrize(("factor", "verdict"), [(1, Verdict.VERIFIED), (0.7, Verdict.MISDECLARED)])
+def test_the_rounding_of_outputs_to_floats_is_no_departure(noise, kind, x, factor, verdict):
+    def rounded(x, rng, size):
+        return (x + factor * noise.sample(rng, size)).astype(kind)
+
+    law = Additive(noise, 1.0)
+    assert audit(rounded, epsilon=2, delta=0.8, pairs=[(x, x + 1)], declared=law, **QUICK).verdict is verdict
+
+
+def test_floats_too_coarse_to_show_any_noise_prove_nothing():
+    result = audit(
+        lambda x: np.float32(x), epsilon=1, pairs=[(2.0**30, 2.0**30 + 1)], declared=SCALAR, **QUICK
+    )
+    assert result.verdict is Verdict.MISDECLARED
