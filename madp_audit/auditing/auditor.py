@@ -19,6 +19,7 @@ from madp_audit.auditing.measures import reference_point, refutes
 from madp_audit.auditing.observations import FirstDraws, LawTest, Observations, Repeat
 from madp_audit.auditing.plan import Plan
 from madp_audit.auditing.question import Question
+from madp_audit.auditing.selection.pilot import rows_that_fit
 from madp_audit.auditing.selection.planner import Planner
 from madp_audit.auditing.targets import BatchRaised, Target
 from madp_audit.errors import MadpAuditError, TargetError
@@ -26,6 +27,8 @@ from madp_audit.progress import Progress, Update, silent
 
 _MOST_OPENING_DRAWS = 256
 _MOST_OPENING_SECONDS = 2.0
+_DRAWS_TO_SHOW_SHARING = (32, 512, 4096)
+_SHARE_TO_SHOW_SHARING = 0.02
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,7 @@ class _Auditor:
 
     def _planned(self) -> State:
         drawer, replay = self._drawer, self._run.replay
+        self._look_for_shared_noise()
         planner = self._planner = Planner(drawer, self._question, self._run.target.name)
         plans = [replay.plan(planner, self._question)] if replay else planner.plans()
         self._seen.pairs_tried, self._seen.histogram = planner.pairs_tried, planner.histogram
@@ -139,6 +143,20 @@ class _Auditor:
             drawer.batched,
             opening,
         )
+
+    def _look_for_shared_noise(self) -> None:
+        """The drawer checks the draws that are kept, and a limit on time may leave selection too few."""
+        drawer, budget = self._drawer, self._question.budget
+        number, seconds = drawer.inputs.number(self._question.pairs[0][0]), 0.0
+        for draws in _DRAWS_TO_SHOW_SHARING if drawer.batched and budget.timed else ():
+            fits = draws <= rows_that_fit(2, drawer.width)
+            if (
+                not fits
+                or max(draws / budget.samples, draws * seconds / budget.seconds) > _SHARE_TO_SHOW_SHARING
+            ):
+                return
+            drawer.read({number: keep}, draws)
+            seconds = drawer.seconds_a_draw
 
     def _certify(self, state: State) -> None:
         self.state, drawer, question = state, self._drawer, self._question

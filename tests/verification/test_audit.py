@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+import time
 from collections import Counter
 
 import numpy as np
@@ -266,3 +267,16 @@ def test_a_threshold_that_a_batch_shares_is_drawn_anew_for_each_row(epsilon, ver
     result = audit(above, epsilon=epsilon, pairs=[(0, 1)], samples=10_000, alpha=1e-6, rng=seed)
     assert result.verdict == verdict
     assert "not independent" in result.notes[0]
+
+
+def test_shared_noise_is_seen_even_if_loading_leaves_no_time_for_selection():
+    delays = [1.5]
+
+    def slow_to_start(x, rng, size):
+        time.sleep(delays.pop() if delays else 0)
+        return x + rng.normal(0, 0.8, size) + rng.normal(0, 0.6)
+
+    result = audit(
+        slow_to_start, epsilon=4.4, delta=1e-5, pairs=[(0, 1)], budget=2, alpha=1e-6, rng=0, workers=1
+    )
+    assert any("not independent" in note for note in result.notes)
