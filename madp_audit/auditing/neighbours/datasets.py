@@ -10,6 +10,8 @@ from madp_audit.auditing.neighbours.relation import OverValues, Pair, Path, span
 from madp_audit.auditing.neighbours.values import Domain, identity
 from madp_audit.errors import UsageError
 
+_LARGE_GROUP = 100
+
 
 def _scenes(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
     """(the shared records, the one that differs), with `least` to `most` shared ones."""
@@ -35,6 +37,15 @@ def _scenes(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], 
     # Large sums and counts, which overflow, round or underflow.
     for shared, value, count in ((top, top, 30), (top, bottom, 100), (top, top, most), (bottom, top, most)):
         yield [shared] * size(count), value
+
+
+def _rare_scenes(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
+    """The same, for a record that is only tried at the end of the data."""
+    # A sliver between two records, which a quantile must weigh by its width.
+    if domain.close:
+        yield [domain.close[0]] * max(least, min(2, most)), domain.close[1]
+    top = domain.telling[0]
+    yield from (([top] * count, top) for count in domain.overflows if least <= count <= most)
 
 
 def _common_ends(first: list[Any], second: list[Any]) -> tuple[int, int]:
@@ -114,6 +125,13 @@ class AddRemove(_Datasets):
         yield from ((shared, [*shared, value]) for shared, value in scenes)
         # At the front, for code that keeps the first few records or leaks their order.
         yield from ((shared, [value, *shared]) for shared, value in _for_the_front(scenes))
+        # Two groups that are large enough to be released, and a record that changes which is seen first.
+        top, bottom = self._domain.telling[0], self._domain.telling[1 % len(self._domain.telling)]
+        count = max(self.min_size, min(2 * _LARGE_GROUP, self.max_size - 1))
+        groups = [bottom] * (count // 2) + [top] * (count - count // 2)
+        yield groups, [top, *groups]
+        rare = _rare_scenes(self._domain, self.min_size, self.max_size - 1)
+        yield from ((shared, [*shared, value]) for shared, value in rare)
 
 
 @dataclass(frozen=True)
@@ -151,6 +169,8 @@ class Replace(_Datasets):
         yield from (
             ([opposite(value), *shared], [value, *shared]) for shared, value in _for_the_front(scenes)
         )
+        rare = _rare_scenes(self._domain, max(self.min_size - 1, 0), self.max_size - 1)
+        yield from (([*shared, opposite(value)], [*shared, value]) for shared, value in rare)
 
 
 def _turning(start: list[Any], end: list[Any]) -> Path:

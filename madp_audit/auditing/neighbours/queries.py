@@ -96,7 +96,10 @@ class Queries(Neighbours):
             yield self._moved([low] * count, up)
         if high < sys.float_info.max:
             yield self._moved([high] * count, down)
-        yield from (self._moved([level] * count, up) for level in (-step / 2, 1000 * step))
+        yield self._moved([-step / 2] * count, up)
+        # Noise on a grid leaves part of a step in plain sight.
+        share = Fraction(1) if self.integer else Fraction(6, 7)
+        yield self._moved([min(1000 * step, high - step)] * count, up, share)
 
     def paths(self) -> Iterator[Path]:
         """The first answer rises from the one nearest to zero."""
@@ -111,8 +114,8 @@ class Queries(Neighbours):
 
         yield Path(min(math.ceil((high - _exact(start)) / stride), _LONGEST_PATH), at)
 
-    def _moved(self, levels: list[Fraction], signs: list[int]) -> Pair:
-        step, moving = _exact(self.sensitivity), sum(map(abs, signs))
+    def _moved(self, levels: list[Fraction], signs: list[int], share: Fraction = Fraction(1)) -> Pair:
+        step, moving = _exact(self.sensitivity) * share, sum(map(abs, signs))
         step /= {"l1": Fraction(moving), "l2": _root_above(moving), "linf": Fraction(1)}[self.norm]
         start = {level: self._nearest(level, toward=level) for level in set(levels)}
         moves = list(zip(levels, signs, strict=True))

@@ -3,7 +3,7 @@
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from itertools import cycle, islice, product
@@ -17,6 +17,8 @@ MOST_LISTED = 4096
 _MOST_TELLING = 10
 # Stands in for a missing bound: far past any clipping, and still far from overflow.
 _FAR = 10**6
+_INTEGER_BITS = (7, 8, 15, 16, 31, 32, 63)
+_CLOSE = 10**4
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Domain(ABC):
     """The values most likely to expose a bug. The first two are as far apart as any."""
     members: list[Any] | None = None
     """Every value, if there are few enough to list."""
+    close: tuple[Any, Any] | None = None
+    """Two ordinary values that are all but tied, if there are such."""
+    overflows: Sequence[int] = ()
+    """How many of the first telling value can be added up before one more overflows an integer type."""
 
     @abstractmethod
     def __contains__(self, value: Any) -> bool: ...
@@ -97,6 +103,11 @@ class _Interval(Domain):
         self.telling = distinct([self._top, self._bottom, *self._special, *self.spread(1), *inner])
         if numbers.integer and high - low < MOST_LISTED:
             self.members = [*range(low, high + 1), *self._special]
+        if not numbers.integer:
+            middle = self.spread(1)[0]
+            self.close = (middle, middle + (self._top - middle) / _CLOSE)
+        elif self._top > 0:
+            self.overflows = [count for bits in _INTEGER_BITS if (count := (2**bits - 1) // self._top)]
 
     def _beyond(self, edge: Any, sign: int) -> Any:
         return self._type(sign * min(2 * abs(edge) + _FAR, sys.float_info.max))

@@ -206,3 +206,10 @@ def test_json_builds_the_same_relations():
 def test_bad_json_names_its_fault(document, message):
     with pytest.raises(UsageError, match=message):
         neighbours_from_json(document)
+
+
+def test_the_fixed_pairs_cross_integer_limits_and_hold_a_near_tie_and_part_of_a_step():
+    sums = {(sum(one), sum(other)) for one, other in AddRemove(Numbers(0, 100, integer=True)).pairs()}
+    assert {(100, 200), (200, 300), (32_700, 32_800), (65_500, 65_600)} <= sums
+    assert any(0 < max(data) - min(data) < 1e-3 for _, data in Replace(Numbers(0, 1)).pairs())
+    assert any((other - one) % 1 for one, other in Queries().pairs())
