@@ -58,8 +58,24 @@ def test_what_a_reader_could_tell_apart_stays_apart():
         ),
         *(np.array([1]), np.array([1], dtype=np.int8), np.array([[1]]), Release(1.0), pd.Series([1], ["a"])),
         pd.DataFrame({"a": [1]}),
+        *(b"a long line of text", "a long line of text", "01" * 20, "10" * 20, [0, 1] * 20),
     ]
     assert len(set(outcome_hashes(Outcomes.from_values(values)).tolist())) == len(values)
+
+
+def test_what_a_pandas_object_carries_unprinted_is_read():
+    grouped = pd.DataFrame({"n": [1, 9]}, index=pd.MultiIndex.from_tuples([("x", "rare"), ("x", "common")]))
+    column = pd.DataFrame({"group": pd.Categorical(["common"], categories=["common", "rare"])})
+    noted = pd.Series([1])
+    noted.attrs["rows"] = 5
+    for value, facts in (
+        (grouped, []),
+        (grouped[1:], ["y has the unused labels 'rare'", "y['n'] has the unused labels 'rare'"]),
+        (column, ["y['group'] has the unused labels 'rare'"]),
+        (noted, ["y has attrs {'rows': 5}"]),
+    ):
+        found = Outcomes.from_values([value]).layouts[0].facts
+        assert sorted(fact for fact in found if "unused" in fact or "attrs" in fact) == facts
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int32, np.float32, float])

@@ -66,7 +66,34 @@ def lattice(x, rng, size):
     return 0.3 * x + rng.integers(-(10**6), 10**6, size)
 
 
+def rare_true_answer(x, rng, size):
+    return rng.laplace(size=size) * (rng.random(size) >= 0.01 * x)
+
+
+def copied_record(x, rng):
+    values = rng.random(rng.integers(20, 40))
+    if x and rng.random() < 0.05:
+        values[rng.integers(len(values))] = 0.4321
+    return values
+
+
+def shuffled_rows(x, rng):
+    """Each field alone has the same counts on both inputs."""
+    rows = [("f", 30 + 10 * x), ("m", 40 - 10 * x), ("f", 30), ("m", 40)]
+    rows += [("x", age) for age in rng.integers(60, size=rng.integers(30)).tolist()]
+    return [rows[i] for i in rng.permutation(len(rows))]
+
+
+def packed_bit(x, rng, size):
+    return rng.integers(2**48, size=size) | (rng.random(size) < 0.8 * x) << 21
+
+
 LEAKS = {
+    **{f.__name__: f for f in (rare_true_answer, copied_record, shuffled_rows, packed_bit)},
+    "late number in text": lambda x, rng: " ".join(
+        f"n{i}={rng.integers(9) + 5 * x * (i == 39)}" for i in range(40)
+    ),
+    "bit string": lambda x, rng: f"{rng.integers(2**60):060b}{int(rng.random() < 0.1 + 0.6 * x)}",
     "text": lambda x, rng: "ab"[int(rng.random() < 0.1 + 0.6 * x)],
     "bytes": lambda x, rng: rng.bytes(1 + x),
     "none": lambda x, rng: None if rng.random() < 0.05 * x else rng.random(),
@@ -79,7 +106,15 @@ LEAKS = {
     **{f.__name__: f for f in (rare_key, rare_exception, order, rare_nan, support_edge, hole, spread)},
     **{f.__name__: f for f in (many_small_shifts, one_of_many, shared_noise, parity, lattice)},
 }
-SAMPLES = {"spread": 20_000, "many_small_shifts": 30_000, "hole": 20_000, "series": 1000, "parity": 10_000}
+SAMPLES = {
+    "late number in text": 1000,
+    "shuffled_rows": 1000,
+    "spread": 20_000,
+    "many_small_shifts": 30_000,
+    "hole": 20_000,
+    "series": 1000,
+    "parity": 10_000,
+}
 
 
 @pytest.mark.parametrize("name", LEAKS)
@@ -101,6 +136,15 @@ def test_a_simple_leak_is_told_in_simple_words():
     result = audit(rare_key, epsilon=1, pairs=[(0, 1)], samples=5000, rng=0)
     assert result.witness.pair == (1, 0)
     assert result.witness.description == "y has the key 'secret'"
+
+
+def test_a_value_repeated_with_another_rounding_error_is_no_real_leak():
+    def shifted(x, rng, size):
+        tenths = rng.integers(-40, 40, (size, 3))
+        return (0.1 * tenths + 100.1) - 100 - 0.1 if x else 0.1 * tenths
+
+    result = audit(shifted, epsilon=0.1, pairs=[(0, 1)], samples=20_000, alpha=1e-3, rng=0)
+    assert result.verdict is Verdict.NOT_REFUTED
 
 
 def test_float_bits_are_reported_apart_unless_they_are_to_decide(laplace):

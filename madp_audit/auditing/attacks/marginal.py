@@ -13,11 +13,12 @@ _STRIKING = 5.0
 _ROWS_GLANCED_AT = 4000
 _SPARSE_BELOW = 0.1
 _MOST_SPARSE = 8
+_NARROW = 1e-7
 
 
 def marginal_attacks(training: Training) -> Iterator[Attack]:
     sparse = _sparse(training.columns)
-    for features in (training.facts, training.columns, training.summaries):
+    for features in (training.facts, training.columns, training.summaries, training.flags):
         for score in dict.fromkeys(screened(features) + sparse * (features is training.columns)):
             yield Attack(score, fitted=False, rivals=len(features), sparse=score in sparse)
     residues = Features.read(list(_residues(training.columns)), training.head(_ROWS_GLANCED_AT).outcomes)
@@ -54,4 +55,7 @@ def _residues(columns: Features) -> Iterator[Score]:
         # The lattice that one input's outputs lie on, if there is one, and the usual suspects.
         on_lattice = np.abs(steps - np.rint(steps)).max() < 1e-4
         moduli = [float(f"{gaps.min():.10g}")] * int(on_lattice) + [1.0, 2.0]
+        # Within one turn, a remainder is the number in stranger words, unless it removes a huge offset.
+        if gaps.sum() > _NARROW * np.abs(values[np.isfinite(values)]).max():
+            moduli = [modulus for modulus in moduli if modulus < gaps.sum()]
         yield from (Residue(score, modulus) for modulus in dict.fromkeys(moduli))

@@ -22,13 +22,13 @@ def contrasts(first: Floats, second: Floats) -> Floats:
     below = [np.array([(side <= cut).sum(axis=0) for cut in cuts]) for side in (first, second)]
     # Tails alone miss a change of spread, and a change at one middle value.
     ranges = [np.concatenate((c, np.diff(c, axis=0), c[-2:] - c[1::-1])) for c in below]
-    bulk = _z(ranges[0], ranges[1], len(first), len(second)).max(axis=0)
-    missing = _z(np.isnan(first).sum(axis=0), np.isnan(second).sum(axis=0), len(first), len(second))
+    bulk = z_scores(ranges[0], ranges[1], len(first), len(second)).max(axis=0)
+    missing = z_scores(np.isnan(first).sum(axis=0), np.isnan(second).sum(axis=0), len(first), len(second))
     ends = np.sqrt(np.maximum(_beyond(first, second), _beyond(second, first)))
     return np.array([bulk, ends, missing])
 
 
-def _z(hits: Floats, other_hits: Floats, draws: int, other_draws: int) -> Floats:
+def z_scores(hits: Floats, other_hits: Floats, draws: int, other_draws: int) -> Floats:
     pooled = (hits + other_hits) / (draws + other_draws)
     variance = pooled * (1 - pooled) * (1 / draws + 1 / other_draws)
     return np.abs(hits / draws - other_hits / other_draws) / np.sqrt(np.maximum(variance, 1e-300))

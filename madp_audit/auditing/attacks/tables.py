@@ -27,6 +27,8 @@ def table_attacks(training: Training) -> Iterator[Attack]:
         tables.append(fit_table(training.outcomes, columns.take(np.arange(0)), forms))
     if len(columns) + len(training.facts) > 2:
         tables += [fit_table(training.outcomes, training.everything.telling(most), []) for most in (2, 4)]
+    if len(training.flags) > 1:
+        tables.append(fit_table(training.outcomes, training.flags, []))
     yield from (Attack(table) for table in tables if table)
 
 

@@ -6,17 +6,19 @@ from functools import cached_property
 
 import numpy as np
 
+from madp_audit.auditing.attacks.flags import telling_flags
+from madp_audit.auditing.attacks.repeated import counted_rows, counted_values
 from madp_audit.auditing.attacks.screening import contrasts
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Column, Fact, Occurrences, Score, Summary
+from madp_audit.auditing.scores import Column, Fact, Score, Summary
 from madp_audit.auditing.scores.features import SUMMARIES, read_all
 from madp_audit.auditing.scores.score import Floats
 
 _MOST_LOOKUPS = 1_000_000
 _FEWEST_COLUMNS = 96
 _MOST_FACTS = 24
-_MOST_COUNTED_VALUES = 48
 _CELLS_SCREENED = 1_000_000
+_CELLS_SEARCHED_FOR_FLAGS = 60_000
 
 
 @dataclass(frozen=True)
@@ -121,18 +123,19 @@ class Training:
 
     @cached_property
     def summaries(self) -> Features:
-        """What the numbers in an outcome say together, whatever their places."""
-        scores: list[Score] = []
-        if self.width > 1:
-            scores += [Summary(name) for name in SUMMARIES]
-            values = np.unique(np.concatenate([side.leaves[:20_000] for side in self.outcomes]))
-            if 2 < len(values) <= _MOST_COUNTED_VALUES:
-                scores += [Occurrences(value) for value in values[np.isfinite(values)].tolist()]
+        """What the numbers and rows in an outcome say together, whatever their places."""
+        scores: list[Score] = [Summary(name) for name in SUMMARIES if self.width > 1]
+        scores += counted_values(self.outcomes, self.width) + counted_rows(self.outcomes, self.width)
         return Features.read(scores, self.outcomes)
 
     @cached_property
+    def flags(self) -> Features:
+        columns = self.columns.head(_CELLS_SEARCHED_FOR_FLAGS)
+        return Features.read(telling_flags(columns.scores, columns.sides), self.outcomes)
+
+    @cached_property
     def everything(self) -> Features:
-        return self.facts + self.columns.telling(_FEWEST_COLUMNS) + self.summaries
+        return self.facts + self.columns.telling(_FEWEST_COLUMNS) + self.summaries + self.flags
 
     @property
     def width(self) -> int:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from madp_audit.auditing.outcomes.flatten import (
     require_size,
 )
 from madp_audit.auditing.outcomes.layout import Layout, layout_of
+from madp_audit.auditing.outcomes.rows import Rows
 from madp_audit.errors import TargetError
 
 Floats = NDArray[np.float64]
@@ -109,6 +111,10 @@ class Outcomes:
     def starts(self) -> NDArray[np.intp]:
         return np.cumsum(self.widths) - self.widths
 
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows(self.layouts, self.form_of_row, self.starts, self.leaves)
+
     @property
     def grid(self) -> Floats | None:
         """The leaves with one row an outcome, when all outcomes share a form."""
@@ -149,13 +155,21 @@ class Outcomes:
         grid = self.grid
         if grid is not None and name in self.layouts[0].positions:
             return grid[:, self.layouts[0].positions[name]]
-        values = np.array([layout.constant(name) for layout in self.layouts])[self.form_of_row]
-        by_form = np.array([layout.position(name) for layout in self.layouts], dtype=np.intp)
+        facts, constants, places, aliases = self._lookups
+        true = np.fromiter(map(set.__contains__, facts, repeat(name)), dtype=bool)
+        values = np.where(true, 1.0, _looked_up(constants, name, math.nan))[self.form_of_row]
+        by_form = np.maximum(_looked_up(places, name, -1), _looked_up(aliases, name, -1))
         if (by_form >= 0).any():
             positions = by_form[self.form_of_row]
             present = positions >= 0
             values[present] = self.leaves[self.starts[present] + positions[present]]
         return values
+
+    @cached_property
+    def _lookups(self) -> tuple[list[Any], ...]:
+        """The layouts' tables, kind by kind. Where each draw has its own form, reading them is the cost."""
+        kinds = ("facts", "constants", "positions", "aliases")
+        return tuple([getattr(layout, kind) for layout in self.layouts] for kind in kinds)
 
     def columns(self, names: Sequence[str]) -> Floats:
         """Shape (outcomes, names). The result may be a view, so do not write to it."""
@@ -190,6 +204,12 @@ class Outcomes:
             for name in layout.facts:
                 facts[name] += count
         return numeric, facts
+
+
+def _looked_up(tables: list[dict[str, Any]], name: str, default: float) -> NDArray[Any]:
+    if not any(tables):
+        return np.full(len(tables), default)
+    return np.fromiter(map(dict.get, tables, repeat(name), repeat(default)), dtype=type(default))
 
 
 def _as_tuples(form: Any) -> Any:

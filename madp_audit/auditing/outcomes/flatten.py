@@ -23,6 +23,10 @@ EXACT_INTEGERS = 2**53
 ARRAY_KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+# Long enough that random bytes all but never pass for text.
+_ENCODED_TEXT = re.compile(rb"[\t\n\r -~]{16,}")
+# Longer text of only 0 and 1 is a bit vector.
+_LONGEST_WORD = 32
 _PLAIN = (numbers.Number, str, bytes, list, tuple, dict, set, type(None))
 _SECONDS_IN = {"hour": 3600.0, "minute": 60.0, "second": 1.0, "microsecond": 1e-6}
 
@@ -58,6 +62,9 @@ def _walk(value: Any, leaves: list[float], depth: int) -> Any:
         return "None"
     if kind is str:
         require_size(len(value))
+        if len(value) > _LONGEST_WORD and not value.strip("01"):
+            leaves.extend(map(float, value))
+            return ("array", "byte", (len(value),), "bit string")
         return ("str", value)
     if depth >= MAX_DEPTH:
         raise OutcomeTooLarge(f"an output is nested past the limit of {MAX_DEPTH} levels")
@@ -100,12 +107,14 @@ def _container(value: Any, leaves: list[float], depth: int) -> Any:
     name = type(value).__name__
     if isinstance(value, (bytes, bytearray)):
         require_size(len(value))
+        if _ENCODED_TEXT.fullmatch(value):
+            return ("label", name, value.decode())
         leaves.extend(map(float, value))
         return ("array", "byte", (len(value),), name)
     if hasattr(value, "iloc") and hasattr(value, "items"):
         if not hasattr(value, "columns") and value.name is not None and depth == 0:
             name = f"{name} named {_key_text(value.name)}"
-        return _keyed(name, value.items(), value.size, leaves, depth)
+        return _keyed(name + _unprinted(value), value.items(), value.size, leaves, depth)
     if isinstance(value, Mapping):
         return _keyed(name, value.items(), len(value), leaves, depth)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
@@ -121,6 +130,25 @@ def _container(value: Any, leaves: list[float], depth: int) -> Any:
             return _walk(value.tolist(), leaves, depth + 1)
         return _sequence(name, value, leaves, depth)
     return None
+
+
+def _unprinted(table: Any) -> str:
+    """What a pandas object carries but does not show. The labels of dropped rows stay in it, for one."""
+    axes = [table.index, table.columns] if hasattr(table, "columns") else [table.index, table]
+    unused: set[str] = set()
+    for axis in axes:
+        if hasattr(type(axis), "levels"):
+            coded = list(zip(axis.levels, axis.codes))  # noqa: B905 (older interpreters load this file)
+        elif axis.dtype.name == "category":
+            coded = [(axis.array.categories, axis.array.codes)]
+        else:
+            continue
+        for labels, codes in coded:
+            used = set(codes.tolist())
+            unused.update(_key_text(label) for code, label in enumerate(labels) if code not in used)
+    labels = f" with the unused labels {', '.join(sorted(unused))}" if unused else ""
+    attrs = getattr(table, "attrs", None)
+    return labels + (f" with attrs {_key_text(attrs)}" if attrs else "")
 
 
 def _sort_key(item: Any, depth: int) -> tuple[str, list[float]]:
@@ -166,7 +194,9 @@ def _scalar(value: Any, leaves: list[float], depth: int) -> Any:
         return _fields(name, {"seconds": value.total_seconds()}, leaves, depth)
     if isinstance(value, datetime.date) and value == value:  # pandas' NaT is a date that equals nothing
         seconds = sum(getattr(value, unit, 0) * size for unit, size in _SECONDS_IN.items())
-        return _fields(name, {"days": value.toordinal() + seconds / 86400}, leaves, depth)
+        # Beside so many days, a second is close to rounding error.
+        clock = {"seconds": seconds} if isinstance(value, datetime.datetime) else {}
+        return _fields(name, {"days": value.toordinal() + seconds / 86400, **clock}, leaves, depth)
     if isinstance(value, numbers.Number) and hasattr(value, "__float__"):
         return _walk(float(value), leaves, depth)
     return None

@@ -4,12 +4,16 @@ import hashlib
 import itertools
 import re
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from sys import intern
 from typing import Any
 
 _NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?")
+_NAMED_NUMBER = re.compile(rf"""\b([A-Za-z_]\w{{0,40}})["']?\s?[:=]\s?({_NUMBER.pattern})""")
+_ROW_NUMBER = re.compile(r"(?<=\[)\d+(?=[],])")
 _CHARACTERS_READ = 32
-_NUMBERS_READ = 8
+_NUMBERS_READ = 32
+_NAMED_NUMBERS_READ = 64
 _KEYS_ORDERED = 8
 _ENTRIES_BY_PLACE = 3
 _LONGEST_NAME = 160
@@ -27,15 +31,23 @@ class Layout:
     aliases: dict[str, int] = field(default_factory=dict)
     constants: dict[str, float] = field(default_factory=dict)
     facts: set[str] = field(default_factory=set)
+    texts: dict[str, str] = field(default_factory=dict)
     width: int = 0
     has_floats: bool = False
     text: str = ""
 
-    def position(self, name: str) -> int:
-        return self.positions.get(name, self.aliases.get(name, -1))
+    @cached_property
+    def rows(self) -> list[dict[str, int | str]]:
+        """The form as a table: in each row, the position or the text of each field.
 
-    def constant(self, name: str) -> float:
-        return 1.0 if name in self.facts else float(self.constants.get(name, "nan"))
+        The first index in a name is the row's number, so y[3]['age'] and y['age'][3] are both in row 3.
+        """
+        rows: dict[str, dict[str, int | str]] = {}
+        cells: dict[str, int | str] = {**self.positions, **self.texts}
+        for name, cell in cells.items():
+            if index := _ROW_NUMBER.search(name):
+                rows.setdefault(index[0], {})[f"{name[: index.start()]}*{name[index.end() :]}"] = cell
+        return list(rows.values())
 
 
 @lru_cache(maxsize=4096)
@@ -75,10 +87,17 @@ def _text(value: str, path: str, layout: Layout) -> str:
     shown = _shorten(repr(value))
     layout.facts.update((f"{path} == {shown}", f"{path} has type str"))
     layout.constants[f"len({path})"] = len(value)
+    layout.texts[path] = value
     for index, character in enumerate(value[:_CHARACTERS_READ]):
-        layout.constants[f"ord({path}[{index}])"] = ord(character)
+        layout.constants[intern(f"ord({path}[{index}])")] = ord(character)
     for index, number in enumerate(itertools.islice(_NUMBER.finditer(value), _NUMBERS_READ)):
-        layout.constants[f"number {index + 1} in {path}"] = float(number.group())
+        layout.constants[intern(f"number {index + 1} in {path}")] = float(number.group())
+    # An id or a missing entry earlier in the text moves every later number to another place.
+    seen: dict[str, int] = {}
+    for name, digits in _NAMED_NUMBER.findall(value)[:_NAMED_NUMBERS_READ]:
+        seen[name] = seen.get(name, 0) + 1
+        label = repr(name) if seen[name] == 1 else f"occurrence {seen[name]} of {name!r}"
+        layout.constants[intern(f"the number after {label} in {path}")] = float(digits)
     return shown
 
 
@@ -101,7 +120,9 @@ def _sequence(name: str, items: tuple[Any, ...], path: str, layout: Layout) -> s
 
 def _mapping(name: str, items: tuple[tuple[str, Any], ...], path: str, layout: Layout) -> str:
     keys = [_shorten(key) for key, _ in items]
-    layout.facts.add(f"{path} has type {name}")
+    kind, *extras = name.split(" with ")
+    layout.facts.add(f"{path} has type {_shorten(kind)}")
+    layout.facts.update(f"{path} has {_shorten(extra)}" for extra in extras)
     layout.facts.update(f"{path} has the key {key}" for key in keys)
     layout.constants[f"len({path})"] = len(items)
     for place, key in enumerate(keys[:_KEYS_ORDERED]):

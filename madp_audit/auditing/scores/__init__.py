@@ -3,7 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 from madp_audit.auditing.scores.density import DeclaredLoss
-from madp_audit.auditing.scores.features import Bits, Column, Fact, Occurrences, Residue, Summary
+from madp_audit.auditing.scores.features import (
+    Bits,
+    Column,
+    Fact,
+    Flag,
+    MatchingRows,
+    Occurrences,
+    Residue,
+    Summary,
+)
 from madp_audit.auditing.scores.linear import Linear, Pooled
 from madp_audit.auditing.scores.score import Score
 from madp_audit.auditing.scores.table import Table
@@ -13,7 +22,20 @@ from madp_audit.errors import UsageError
 if TYPE_CHECKING:
     from madp_audit.mechanisms import Mechanism
 
-_STORED = (Bits, Column, Fact, Linear, Occurrences, Pooled, Residue, Summary, Table, Trees)
+_STORED = (
+    Bits,
+    Column,
+    Fact,
+    Flag,
+    Linear,
+    MatchingRows,
+    Occurrences,
+    Pooled,
+    Residue,
+    Summary,
+    Table,
+    Trees,
+)
 _KINDS: dict[str, Any] = {score.kind: score for score in _STORED}
 
 
@@ -38,7 +60,9 @@ __all__ = [
     "Column",
     "DeclaredLoss",
     "Fact",
+    "Flag",
     "Linear",
+    "MatchingRows",
     "Occurrences",
     "Pooled",
     "Residue",

@@ -13,6 +13,8 @@ from madp_audit.auditing.scores.score import ROUNDING, Floats, Score
 # Rounding first keeps 2.9999999999999996 and 3.0 together: their difference is a matter of bits.
 _RESIDUE_STEPS = 2.0**20
 _FRACTION = 2**52 - 1
+# Rounds to a whole number at a point that no usual grid has.
+_OFF_CENTRE = 2**-1.5
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,66 @@ class Occurrences(Score):
 
     def __str__(self) -> str:
         return f"the count of {self.value:.15g} in y"
+
+    def phrase(self, low: float | None, high: float | None) -> str:
+        if (low, high) in ((1, None), (None, 1)):
+            return f"y {'holds' if high is None else 'does not hold'} the number {self.value:.15g}"
+        return super().phrase(low, high)
+
+
+@dataclass(frozen=True)
+class MatchingRows(Score):
+    """How many rows of a table have these values in these fields. A field has * for the row's number."""
+
+    kind = "rows"
+    fields: Sequence[str]
+    values: Sequence[float | str]
+
+    def __post_init__(self) -> None:
+        if len(self.fields) != len(self.values):
+            raise ValueError("a count of rows needs one value for each field")
+
+    def __call__(self, outcomes: Outcomes) -> Floats:
+        rows = outcomes.rows
+        matching = np.ones(len(rows.owners), dtype=bool)
+        for name, value in zip(self.fields, self.values, strict=True):
+            numbers, texts = rows.field(name)
+            if isinstance(value, str):
+                matching &= texts == rows.texts.get(value, len(rows.texts))
+            else:
+                matching[matching] = _near(numbers[matching], value)
+        return np.bincount(rows.owners[matching], minlength=len(outcomes)).astype(float)
+
+    def __str__(self) -> str:
+        shown = (repr(value) if isinstance(value, str) else f"{value:.15g}" for value in self.values)
+        return f"the count of rows with ({', '.join(map('{} == {}'.format, self.fields, shown))})"
+
+
+@dataclass(frozen=True)
+class Flag(Score):
+    """The binary digit of a whole number that is worth 2**place."""
+
+    kind = "flag"
+    of: Score
+    place: int
+
+    def __call__(self, outcomes: Outcomes) -> Floats:
+        return flag(self.of(outcomes), self.place)
+
+    def __str__(self) -> str:
+        return f"bit {self.place} of {self.of}"
+
+    def phrase(self, low: float | None, high: float | None) -> str:
+        if (low, high) in ((1, None), (None, 1)):
+            return f"{self} is {int(high is None)}"
+        return super().phrase(low, high)
+
+
+def flag(values: Floats, place: int) -> Floats:
+    """It rounds first, so that 2.9999999999999996 and 3.0 stay together."""
+    with np.errstate(invalid="ignore"):
+        shifted = np.floor(np.ldexp(np.floor(values + _OFF_CENTRE), -place))
+        return shifted - 2 * np.floor(shifted / 2)
 
 
 @dataclass(frozen=True)

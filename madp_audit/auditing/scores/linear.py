@@ -47,7 +47,8 @@ class Linear(Score):
         return total
 
     def __str__(self) -> str:
-        heaviest = [self.features[i] for i in np.argsort(-np.abs(self.weights), kind="stable")]
+        order = np.argsort(-np.abs(self.weights), kind="stable")
+        heaviest = [f"{self.features[i]} (weight {self.weights[i]:.2g})" for i in order]
         terms = ("clipped values", "distances from the centre", "squared distances from the centre")
         mixed = "" if self.mixing is None else "decorrelated "
         return f"a weighted sum of the {mixed}{terms[self.power]} of {listed(heaviest, _MOST_TERMS_SHOWN)}"

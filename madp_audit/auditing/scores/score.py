@@ -79,6 +79,6 @@ def edges_reached(edges: Floats, values: Floats) -> NDArray[np.integer[Any]]:
     return reached
 
 
-def listed(scores: Sequence[Score], most: int = 4) -> str:
+def listed(scores: Sequence[Score | str], most: int = 4) -> str:
     names = ", ".join(map(str, scores[:most]))
     return names if len(scores) <= most else f"{names} and {len(scores) - most} more"

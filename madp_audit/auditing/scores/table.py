@@ -14,10 +14,13 @@ from madp_audit.auditing.scores.features import read_all
 from madp_audit.auditing.scores.score import Floats, Score, edges_reached, listed
 
 Bins = NDArray[np.int64]
+# The first and last place on each axis.
+Box = tuple[tuple[int, int], ...]
 
 _MISSING = -1
 _LARGEST_GRID = 2**15
 _MOST_CONDITIONS_SHOWN = 8
+_MOST_CELLS_MERGED = 1024
 
 
 @dataclass(eq=False)
@@ -78,20 +81,35 @@ class Table(Score):
     def phrase(self, low: float | None, high: float | None) -> str:
         bottom, top = -np.inf if low is None else low, np.inf if high is None else high
         chosen = np.flatnonzero((bottom <= self.values) & (self.values < top))
-        if bottom <= 0 < top or not 0 < len(chosen) * self.cells.shape[1] <= _MOST_CONDITIONS_SHOWN:
+        boxes = [] if bottom <= 0 < top or len(chosen) > _MOST_CELLS_MERGED else self._boxes(chosen)
+        if not 0 < len(boxes) * self.cells.shape[1] <= _MOST_CONDITIONS_SHOWN:
             return super().phrase(low, high).replace(str(self), f"the score in {self}")
-        cells = [" and ".join(self._conditions(self.cells[i].tolist())) for i in chosen]
+        cells = [" and ".join(self._conditions(box)) for box in boxes]
         return cells[0] if len(cells) == 1 else " or ".join(f"({cell})" for cell in cells)
 
-    def _conditions(self, cell: list[int]) -> list[str]:
+    def _boxes(self, chosen: NDArray[np.intp]) -> list[Box]:
+        """The cells, with those that touch along one feature and agree in the rest made one."""
+        boxes = [tuple((place, place) for place in cell) for cell in self.cells[chosen].tolist()]
+        for axis in range(len(self.features)):
+            runs: dict[Box, list[tuple[int, int]]] = {}
+            for box in sorted(boxes):
+                own, (first, last) = runs.setdefault(box[:axis] + box[axis + 1 :], []), box[axis]
+                if own and _MISSING < own[-1][1] == first - 1:
+                    first = own.pop()[0]
+                own.append((first, last))
+            boxes = [(*rest[:axis], run, *rest[axis:]) for rest, own in runs.items() for run in own]
+        return boxes
+
+    def _conditions(self, box: Box) -> list[str]:
         conditions = []
-        for feature, edges, place in zip(self.features, self.edges, cell, strict=False):
+        for feature, edges, (first, last) in zip(self.features, self.edges, box, strict=False):
             ends = [None, *edges.tolist(), None]
             conditions.append(
-                f"{feature} is missing" if place == _MISSING else feature.phrase(*ends[place : place + 2])
+                f"{feature} is missing" if first == _MISSING else feature.phrase(ends[first], ends[last + 1])
             )
         if self.forms:
-            conditions.append(f"y is {'of a rare form' if cell[-1] == _MISSING else self.forms[cell[-1]]}")
+            form = box[-1][0]
+            conditions.append(f"y is {'of a rare form' if form == _MISSING else self.forms[form]}")
         return conditions
 
 
