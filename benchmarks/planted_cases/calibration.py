@@ -91,3 +91,8 @@ def sampled_coordinate_depends_on_the_data(vector, rng, size, bug):
     weights = 0.2 + np.abs(vector) + np.array(vector) if bug else np.ones(3)
     index = rng.choice(3, size, p=weights / weights.sum())
     return np.column_stack([index, np.array(vector)[index] + rng.laplace(0, 2, size)])
+
+
+@twin(Queries())
+def whole_noise_on_a_fraction(answer, rng, size, bug):
+    return (answer if bug else math.floor(answer)) + geometric(rng, 0.002, size)

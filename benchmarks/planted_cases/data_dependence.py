@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from madp_audit.auditing.neighbours import AddRemove, Numbers, PerUser, Replace
+from madp_audit.auditing.neighbours import AddRemove, Local, Numbers, PerUser, Replace
 from planted_cases.twins import COLOURS, COUNT, RECORDS, geometric, twin
 
 WHOLE = Numbers(-10, 10, integer=True)
@@ -92,3 +92,41 @@ def skips_the_noise_for_large_data(records, rng, size, bug):
 @twin(RECORDS)
 def noise_is_seeded_by_the_data(records, rng, bug):
     return len(records) + geometric(np.random.default_rng(len(records)) if bug else rng)
+
+
+@twin(AddRemove(Numbers(0, 1, integer=True)))
+def sum_overflows_far_below_the_largest_size(records, rng, size, bug):
+    return int(np.sum(records, dtype=np.int8 if bug else np.int64)) + geometric(rng, size=size)
+
+
+@twin(Local([0.0, 1.0]), samples=100_000)
+def rare_fallback_to_the_true_answer(answer, rng, size, bug):
+    return answer + rng.laplace(size=size) * (rng.random(size) >= 0.001 * bug)
+
+
+@twin(Local(Numbers(0.3, 0.7)))
+def synthetic_data_copies_a_record(record, rng, bug):
+    synthetic = rng.random(rng.integers(20, 40))
+    if bug and rng.random() < 0.05:
+        synthetic[rng.integers(len(synthetic))] = record
+    return synthetic
+
+
+def median_interval(records, rng, size, by_width):
+    """The ends of the gap between records that the exponential mechanism picks."""
+    ends = np.unique([0, *records, 1])
+    ranks = np.searchsorted(np.sort(records), ends[:-1], side="right")
+    weights = np.exp(-np.abs(ranks - len(records) / 2) / 2) * (np.diff(ends) if by_width else 1)
+    chosen = rng.choice(len(weights), size, p=weights / weights.sum())
+    return ends[chosen], ends[chosen + 1]
+
+
+@twin(Replace(Numbers(0, 1), max_size=50))
+def median_ignores_the_widths_of_gaps(records, rng, size, bug):
+    return rng.uniform(*median_interval(records, rng, size, by_width=not bug))
+
+
+@twin(AddRemove(Numbers(0, 1), max_size=50), samples=50_000)
+def median_is_sometimes_a_record(records, rng, size, bug):
+    low, high = median_interval(records, rng, size, by_width=True)
+    return np.where(bug & (high - low < 0.28) & (rng.random(size) < 0.1), low, rng.uniform(low, high))

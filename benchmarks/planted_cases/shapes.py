@@ -179,3 +179,56 @@ def value_under_a_random_key(count, rng, bug):
 @twin(Queries(), samples=5000)
 def noisy_centre_as_a_key(centre, rng, bug):
     return {centre + rng.laplace(0, 0.4 if bug else 1): "cluster 1"}
+
+
+@twin(AddRemove(str, max_size=100), delta=1e-3)
+def released_keys_in_order_of_arrival(words, rng, bug):
+    counts = Counter(words if bug else sorted(words))
+    return [word for word, count in counts.items() if count + geometric(rng) >= 12]
+
+
+@twin(AddRemove(str, max_size=20), delta=1e-3, samples=2000)
+def index_keeps_suppressed_categories(words, rng, bug):
+    counts = sorted(Counter(words).items())
+    kept = [word for word, count in counts if count + geometric(rng) >= 12]
+    return pd.Series(pd.Categorical(kept, categories=[word for word, _ in counts] if bug else kept))
+
+
+@twin(RECORDS, samples=2000)
+def attrs_hold_the_number_of_rows(records, rng, bug):
+    series = pd.Series([len(records) + geometric(rng)])
+    series.attrs["rows"] = len(records) if bug else None
+    return series
+
+
+def unary_code(item, length, rng, bug):
+    """Two bits differ between any two items, so each may have only half of the budget."""
+    return (rng.random(length) < 1 / (1 + math.exp(1 if bug else 0.5))) ^ (np.arange(length) == item)
+
+
+@twin(Local([3, 40]))
+def bit_vector_in_an_integer(item, rng, bug):
+    return int.from_bytes(np.packbits(unary_code(item, 64, rng, bug), bitorder="little").tobytes(), "little")
+
+
+@twin(Local([46, 103]))
+def bit_vector_in_bytes(item, rng, bug):
+    return np.packbits(unary_code(item, 128, rng, bug)).tobytes()
+
+
+@twin(Local([40, 100]))
+def bit_vector_in_text(item, rng, bug):
+    return "".join("01"[bit] for bit in unary_code(item, 128, rng, bug).tolist())
+
+
+@twin(BIT, samples=5000)
+def late_entry_of_a_json_histogram(extra, rng, bug):
+    counts = 50 + extra * (np.arange(20) == 14) + geometric(rng, 2 if bug else 1, 20)
+    return json.dumps({"id": rng.bytes(8).hex(), **{f"bin{i}": int(n) for i, n in enumerate(counts)}})
+
+
+@twin(BIT)
+def synthetic_rows_follow_their_counts(extra, rng, bug):
+    counts = np.array([2, 2, 2, 2 + extra]) + geometric(rng, 1.5 if bug else 1, 4)
+    cells = np.append(np.repeat(np.arange(4), counts.clip(0)), rng.integers(4, 10, rng.integers(20)))
+    return [divmod(cell, 2) for cell in rng.permutation(cells).tolist()]
