@@ -38,7 +38,7 @@ class Budget:
 
     samples: int
     seconds: float = math.inf
-    _start: float = field(default_factory=time.monotonic, compare=False)
+    _start: float = field(default_factory=lambda: time.monotonic(), compare=False)
 
     @classmethod
     def of(cls, samples: Any, budget: Any) -> "Budget":
@@ -53,6 +53,9 @@ class Budget:
     @property
     def seconds_left(self) -> float:
         return self.seconds - (time.monotonic() - self._start)
+
+    def remainder(self) -> "Budget":
+        return Budget(self.samples, self.seconds_left)
 
     def past(self, share: float) -> bool:
         return time.monotonic() - self._start > share * self.seconds

@@ -12,7 +12,7 @@ _FIRST_LOOK = 32
 # The share of alpha for the looks before the last. Without early stopping only an interrupt uses them.
 _EARLY_SHARE, _INTERRUPT_SHARE = 0.1, 0.01
 # Reading bits costs more than drawing, and a leak through them is no rarity.
-_MOST_DRAWS_ON_BITS = 2_000_000
+MOST_DRAWS_ON_BITS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Trial:
     on_bits: bool
     share: float
     weight: float
+
+    @property
+    def ends_early(self) -> bool:
+        return self.on_bits and self.share < 0.5
 
     def finding(self, pair: tuple[Any, Any], hits: Any, draws: Any, alpha: float) -> "Finding":
         """`hits` and `draws` are in the pair's order, and `alpha` is what the trial takes its share of."""
@@ -59,7 +63,7 @@ class Plan:
         return [math.ceil(self.draws / 2**halving) for halving in range(halvings, -1, -1)]
 
     def last_look(self, trial: Trial) -> int:
-        most = _MOST_DRAWS_ON_BITS if trial.on_bits and trial.share < 0.5 else self.draws
+        most = MOST_DRAWS_ON_BITS if trial.ends_early else self.draws
         return max(look for look, draws in enumerate(self.looks) if draws <= most)
 
     def level(self, trial: Trial, look: int) -> float:

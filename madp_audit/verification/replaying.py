@@ -86,4 +86,4 @@ def _plan(witness: Witness, planner: Planner, question: Question) -> Plan:
     if "raises" not in witness.description:
         planner.pilot.require_some_output()
     trial = Trial(event, witness.swapped, witness.on_bits, 1.0, witness.evidence.weight)
-    return Plan(pair, (trial,), planner.final_draws(pair, [event]), question.alpha, question.early_stop)
+    return Plan(pair, (trial,), planner.final_draws(pair, [trial]), question.alpha, question.early_stop)

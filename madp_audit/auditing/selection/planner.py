@@ -7,10 +7,10 @@ from typing import Any
 
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.drawing.jobs import keep
-from madp_audit.auditing.events import Event, count_hits
+from madp_audit.auditing.events import count_hits
 from madp_audit.auditing.neighbours import edge_pairs
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.plan import Finding, Plan
+from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Finding, Plan, Trial
 from madp_audit.auditing.question import Question
 from madp_audit.auditing.selection.contender import BITS_SHARE, Arsenal, Contender
 from madp_audit.auditing.selection.forecast import Goal
@@ -23,6 +23,7 @@ _FEWEST_FOR_EDGES = 1000
 _FEWEST_TO_SALVAGE = 30
 _MOST_PILOT_SIZES = 200
 _SHARE_FOR_TIMING = 0.02
+_STALL = 10
 _SHARE_OF_TIME_PLANNED = 0.92
 _MOST_DRAWS_FOR_BITS = 20_000
 
@@ -47,7 +48,9 @@ class Planner:
         goal = Goal(question.claim, question.lower_bound_alpha, max(allowance - draws, 1))
         simpler = question.neighbours.simpler if question.neighbours else None
         arsenal = Arsenal(question.floats, question.declared)
-        search = Search(drawer, self.pilot, arsenal, goal, question.budget, question.early_stop, simpler)
+        # Starting the target and its workers must not use up the search's share of the time.
+        budget = question.budget.remainder()
+        search = Search(drawer, self.pilot, arsenal, goal, budget, question.early_stop, simpler)
         winner = search.winner(pairs, draws)
         self.pilot.require_some_output()
         self.pilot.keep_only([])
@@ -75,26 +78,33 @@ class Planner:
             for trial, *own in zip(trials, *hits, strict=True)
         ]
 
-    def final_draws(self, pair: Pair, events: Sequence[Event]) -> int:
+    def final_draws(self, pair: Pair, trials: Sequence[Trial]) -> int:
         """All that the budget has left. Fixing it now is what keeps a limit on time from biasing the test."""
         drawer, budget = self._drawer, self._question.budget
-        affordable = budget.samples
-        if budget.timed:
-            rate = self._rate(pair, partial(count_hits, events))
-            others = self._question.census_draws(self.samples) * (len(self._census_inputs()) - 2) / 2
-            affordable = int(
-                (budget.seconds_left - (1 - _SHARE_OF_TIME_PLANNED) * budget.seconds) * rate - others
-            )
+        affordable = self._in_time(pair, trials) if budget.timed else budget.samples
         spent = max(drawer.drawn[number] for number in drawer.inputs.numbers(pair)) + drawer.kept_for_probes
         left = min(budget.samples - spent, affordable) - self._set_aside()
         return max(left, min(budget.samples - spent, 16), 1)
+
+    def _in_time(self, pair: Pair, trials: Sequence[Trial]) -> int:
+        budget = self._question.budget
+        spare = (1 - _SHARE_OF_TIME_PLANNED) * budget.seconds
+        lasting = [trial.event for trial in trials if not trial.ends_early]
+        rate = self._rate(pair, partial(count_hits, [trial.event for trial in trials]))
+        draws = (budget.seconds_left - spare) * rate
+        if draws > MOST_DRAWS_ON_BITS and len(lasting) < len(trials):
+            later_rate = self._rate(pair, partial(count_hits, lasting))
+            draws = (
+                MOST_DRAWS_ON_BITS + (budget.seconds_left - spare - MOST_DRAWS_ON_BITS / rate) * later_rate
+            )
+        return int(draws - self._question.census_draws(self.samples) * (len(self._census_inputs()) - 2) / 2)
 
     def _plans(self, winner: Contender, leaky: Contender, goal: Goal) -> list[Plan]:
         question = self._question
         on_bits = leaky.bit_trials(goal)
         trials = winner.real_trials(goal, 1 - BITS_SHARE * len(on_bits))
         together, self.histogram = leaky is winner, winner.histogram(trials[0])
-        draws = self.final_draws(winner.pair, [trial.event for trial in trials + on_bits * together])
+        draws = self.final_draws(winner.pair, trials + on_bits * together)
         plan = Plan(
             winner.pair,
             tuple(trials + on_bits * together),
@@ -130,14 +140,16 @@ class Planner:
     def _rate(self, pair: Pair, reader: Any) -> float:
         """Draws on each input a second, from ever larger trials whose draws are thrown away."""
         budget, drawer = self._question.budget, self._drawer
-        numbers, draws = drawer.inputs.numbers(pair), 2
+        numbers, draws, seconds = drawer.inputs.numbers(pair), 2, 0.0
         drawer.expected_seconds = budget.seconds_left
         while True:
             before = budget.seconds_left
             drawer.read(dict.fromkeys(numbers, reader), draws)
-            seconds = max(before - budget.seconds_left, 1e-9)
-            enough = seconds > _SHARE_FOR_TIMING * min(budget.seconds, 100) / 2 and draws > 2
-            if (enough and not drawer.just_spread) or 40 * draws > budget.samples:
+            earlier, seconds = seconds, max(before - budget.seconds_left, 1e-9)
+            # A trial far longer than the one before it waited for something, such as a worker to start.
+            steady = seconds < _STALL * earlier and not drawer.just_spread
+            enough = seconds > _SHARE_FOR_TIMING * min(budget.seconds, 100) / 2
+            if (enough and steady) or 40 * draws > budget.samples:
                 return draws / seconds
             draws *= 3
 
