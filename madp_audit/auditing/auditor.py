@@ -28,7 +28,7 @@ from madp_audit.progress import Progress, Update, silent
 _MOST_OPENING_DRAWS = 256
 _MOST_OPENING_SECONDS = 2.0
 _DRAWS_TO_SHOW_SHARING = (32, 512, 4096)
-_SHARE_TO_SHOW_SHARING = 0.02
+_SHARE_OF_DRAWS_FOR_SHARING, _SHARE_OF_TIME_FOR_SHARING = 0.26, 0.02
 
 
 @dataclass(frozen=True)
@@ -145,15 +145,14 @@ class _Auditor:
         )
 
     def _look_for_shared_noise(self) -> None:
-        """The drawer checks the draws that are kept, and a limit on time may leave selection too few."""
+        """The drawer checks the draws that are kept. A replay keeps too few, and a timed audit may."""
         drawer, budget = self._drawer, self._question.budget
+        if not (drawer.batched and (budget.timed or self._run.replay)):
+            return
         number, seconds = drawer.inputs.number(self._question.pairs[0][0]), 0.0
-        for draws in _DRAWS_TO_SHOW_SHARING if drawer.batched and budget.timed else ():
-            fits = draws <= rows_that_fit(2, drawer.width)
-            if (
-                not fits
-                or max(draws / budget.samples, draws * seconds / budget.seconds) > _SHARE_TO_SHOW_SHARING
-            ):
+        most = min(rows_that_fit(2, drawer.width), budget.samples * _SHARE_OF_DRAWS_FOR_SHARING)
+        for draws in _DRAWS_TO_SHOW_SHARING:
+            if draws > most or draws * seconds > budget.seconds * _SHARE_OF_TIME_FOR_SHARING:
                 return
             drawer.read({number: keep}, draws)
             seconds = drawer.seconds_a_draw

@@ -107,3 +107,14 @@ def test_a_witness_with_a_wrong_part_names_itself(saved, key):
     path.write_text(json.dumps(json.loads(path.read_text()) | {key: 7}))
     with pytest.raises(UsageError, match=r"witness\.json cannot be used"):
         Witness.load(path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_repair_whose_batches_share_noise_is_not_accused(laplace, seed):
+    def repaired(x, rng, size):
+        return x + rng.laplace(0, 1, size) + rng.laplace(0, 3)
+
+    found = audit(laplace(0.2), epsilon=1, pairs=[(0.0, 1.0)], rng=0)
+    again = replay(found.witness, repaired, alpha=1e-6, rng=seed)
+    assert again.verdict is Verdict.NOT_REFUTED
+    assert any("not independent" in note for note in again.notes)
