@@ -19,8 +19,9 @@ _NARROW = 1e-7
 def marginal_attacks(training: Training) -> Iterator[Attack]:
     sparse = _sparse(training.columns)
     for features in (training.facts, training.columns, training.summaries, training.flags):
+        rivals = len(training.varying_facts if features is training.facts else features)
         for score in dict.fromkeys(screened(features) + sparse * (features is training.columns)):
-            yield Attack(score, fitted=False, rivals=len(features), sparse=score in sparse)
+            yield Attack(score, fitted=False, rivals=rivals, sparse=score in sparse)
     residues = Features.read(list(_residues(training.columns)), training.head(_ROWS_GLANCED_AT).outcomes)
     if len(residues):
         striking = np.flatnonzero(residues.contrasts.max(axis=0) > _STRIKING)

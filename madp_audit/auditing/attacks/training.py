@@ -108,11 +108,16 @@ class Training:
         return Features.read([Column(name) for name in names], self.outcomes)
 
     @cached_property
+    def varying_facts(self) -> list[str]:
+        (_, first), (_, second) = self._counts
+        draws = sum(map(len, self.outcomes))
+        return sorted(name for name in first | second if 1 < first[name] + second[name] < draws)
+
+    @cached_property
     def facts(self) -> Features:
         """The statements about form that are most common, most lopsided, or true on one side only."""
         (_, first), (_, second) = self._counts
-        sizes = [len(side) for side in self.outcomes]
-        names = sorted(name for name in first | second if 1 < first[name] + second[name] < sum(sizes))
+        sizes, names = [len(side) for side in self.outcomes], self.varying_facts
         p, q = (np.array([side[name] for name in names], float) for side in (first, second))
         gap = np.abs(p / sizes[0] - q / sizes[1]) / np.sqrt((p + q) * (sum(sizes) - p - q))
         rankings = (

@@ -35,6 +35,7 @@ _CAUTION_FOR_INTERVALS = 0.7
 _CAUTION_FOR_FITTED = 0.75
 _CAUTION_FOR_FREE_FORM = 1.0
 # A one-sided run is no accident at this many times the usual length of one, in a tail and elsewhere.
+# The longest of n runs is longer by ln(n) times that.
 _LONG_TAIL_RUN, _LONG_RUN = 6, 14
 _FEWEST_EXPECTED = 0.5
 _HOPELESS = -100.0
@@ -151,7 +152,8 @@ class Candidate:
     def _plainly_one_sided(self, hits: NDArray[np.int64], others: NDArray[np.int64]) -> NDArray[np.bool_]:
         longest, wider = hits.max(where=others == 0, initial=0), np.argmax(np.where(others <= 10, hits, -1))
         usual = 1 + max((hits[wider] - longest) / max(others[wider], 1), 2)
-        return (others == 0) & (hits >= usual * np.where(self._ranges.is_tail, _LONG_TAIL_RUN, _LONG_RUN))
+        times = np.where(self._ranges.is_tail, _LONG_TAIL_RUN, _LONG_RUN) + math.log(self.attack.rivals)
+        return (others == 0) & (hits >= usual * times)
 
     def _choice(self, ranges: Ranges, place: int, swapped: bool, merit: float) -> Choice:
         counts = self.counts[::-1] if swapped else self.counts
