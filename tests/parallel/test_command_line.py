@@ -130,17 +130,16 @@ def test_a_killed_run_resumes_to_the_same_result_unless_the_target_changed(wait_
     [("hangs", ["--timeout", "0.5"], "no answer within 0.5 s"), ("crashes", [], "killed by SIGSEGV")],
 )
 def test_a_hang_or_a_crash_is_one_line_and_leaves_no_process(function, options, cause, assert_ended):
-    Path("out").mkdir()
-    Path("out/report.md").write_text("the previous report")
+    run("laplace", "--out", "out", samples=100)
+    previous = {file.name: file.read_bytes() for file in Path("out").iterdir()}
     finished = run(function, "--out", "out", *options)
     assert (finished.returncode, finished.stdout) == (2, "")
     [line] = finished.stderr.splitlines()
     assert cause in line
     assert f"targets.py:{function}" in line
     assert_ended([int(pid) for pid in Path("pids").read_text().split()])
-    assert {file.name: file.read_text() for file in Path("out").iterdir()} == {
-        "report.md": "the previous report"
-    }
+    assert len(previous) == 3
+    assert {file.name: file.read_bytes() for file in Path("out").iterdir()} == previous
 
 
 def test_prints_of_a_target_do_not_reach_the_json():

@@ -223,7 +223,7 @@ def test_on_grid_bounds_cover_every_shift_by_whole_steps(noise, norm):
 
 TINY = {**QUICK, "samples": 60}
 OUTLIER_IN_THE_MIDDLE = [*np.linspace(0, 0.5, 20).tolist(), 50.0, 0.6, 0.7, 0.8, 1.0]
-WHOLE_STEPS = Additive(DiscreteLaplace(4.0), 4, norm="l1", shape=(2,), on_grid=True)
+WHOLE_STEPS = Additive(DiscreteLaplace(14.0), 14, norm="l1", shape=(2,), on_grid=True)
 ONE_RECORD = Additive(Laplace(1.0), 1.0, norm="l1", shape=(3,))
 
 
@@ -234,7 +234,7 @@ ONE_RECORD = Additive(Laplace(1.0), 1.0, norm="l1", shape=(3,))
         (Additive(Laplace(9.0), [1, 0.01, 1]), Replace(Numbers(0, 1), size=3)),
         (SCALAR, Local([*np.linspace(0, 0.5, 3000).tolist(), 99.0, *np.linspace(0.6, 1, 2000).tolist()])),
         (RandomizedResponse(1.0, [n for n in range(5000) if n != 777]), Local(range(5000))),
-        (WHOLE_STEPS, Queries(2, sensitivity=4)),
+        (WHOLE_STEPS, Queries(2, sensitivity=14)),
     ],
 )
 def test_a_law_that_fits_only_the_suggested_pairs_does_not_cover_the_relation(law, neighbours):
@@ -250,7 +250,7 @@ def test_a_law_that_fits_only_the_suggested_pairs_does_not_cover_the_relation(la
         (Additive(Laplace(999.0), 999), Local(range(1000))),
         (ONE_RECORD, Local(Numbers(0, 1 / 3, length=3))),
         (Piecewise(1.0), Local(Numbers(-5, 5))),
-        (WHOLE_STEPS, Queries(2, sensitivity=4, integer=True)),
+        (WHOLE_STEPS, Queries(2, sensitivity=14, integer=True)),
     ],
 )
 def test_a_law_that_fits_the_corners_covers_the_relation(law, neighbours):
