@@ -12,7 +12,7 @@ from madp_audit.auditing.binning import Gaps, cell_counts
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.flatten import flatten
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
-from madp_audit.auditing.scores.features import lowest_bit
+from madp_audit.auditing.scores.digits import lowest_bit
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.binary(max_size=3),

@@ -7,7 +7,7 @@ import pytest
 
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Column, Flag, MatchingRows, Summary, Table
-from madp_audit.auditing.scores.features import lowest_bit
+from madp_audit.auditing.scores.digits import lowest_bit
 from madp_audit.auditing.scores.score import edges_reached
 
 

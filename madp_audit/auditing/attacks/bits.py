@@ -8,7 +8,7 @@ from madp_audit.auditing.attacks.marginal import screened
 from madp_audit.auditing.attacks.tables import fit_table
 from madp_audit.auditing.attacks.training import Attack, Features, Training
 from madp_audit.auditing.scores import Bits, Column, Score
-from madp_audit.auditing.scores.features import BIT_PARTS, lowest_bit
+from madp_audit.auditing.scores.digits import BIT_PARTS, lowest_bit
 
 _LOWEST = "place of the lowest set bit"
 _MOST_CELLS = 300_000

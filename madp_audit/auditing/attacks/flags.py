@@ -4,7 +4,7 @@ import numpy as np
 
 from madp_audit.auditing.attacks.screening import contrasts, z_scores
 from madp_audit.auditing.scores import Flag, Score
-from madp_audit.auditing.scores.features import flag
+from madp_audit.auditing.scores.digits import flag
 from madp_audit.auditing.scores.score import Floats
 
 _MOST_PLACES = 96

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.outcomes.batch import Outcomes, untyped_form
+from madp_audit.auditing.outcomes.batch import Outcomes
+from madp_audit.auditing.outcomes.forms import untyped_form
 from madp_audit.auditing.outcomes.hashing import Hashes, outcome_hashes
 
 UNDECLARED = -1

@@ -21,6 +21,7 @@ from madp_audit.auditing.outcomes.flatten import (
     flatten,
     require_size,
 )
+from madp_audit.auditing.outcomes.forms import as_tuples, numeric_shape, unlabelled, untyped_form
 from madp_audit.auditing.outcomes.layout import Layout, layout_of
 from madp_audit.auditing.outcomes.rows import Rows
 from madp_audit.errors import TargetError
@@ -46,7 +47,7 @@ class Outcomes:
     @classmethod
     def from_flat(cls, flattened: Iterable[tuple[Any, Sequence[float]]]) -> Outcomes:
         """From the results of `flatten`, also after a trip through JSON."""
-        return cls._collect((_as_tuples(form), leaves) for form, leaves in flattened)
+        return cls._collect((as_tuples(form), leaves) for form, leaves in flattened)
 
     @classmethod
     def from_array(cls, draws: NDArray[Any]) -> Outcomes:
@@ -144,7 +145,7 @@ class Outcomes:
 
     def shaped_like(self, shape: tuple[int, ...]) -> tuple[NDArray[np.bool_], Floats]:
         """Which outcomes are just as many numbers as `shape` holds, and those in that shape along axis 0."""
-        shapes = [_numeric_shape(_unlabelled(form)) for form in self.forms]
+        shapes = [numeric_shape(unlabelled(form)) for form in self.forms]
         fits = [own is not None and math.prod(own) == math.prod(shape) for own in shapes]
         rows = np.array(fits, dtype=bool)[self.form_of_row]
         leaves = self.leaves if rows.all() else self.leaves[np.repeat(rows, self.widths)]
@@ -210,34 +211,3 @@ def _looked_up(tables: list[dict[str, Any]], name: str, default: float) -> NDArr
     if not any(tables):
         return np.full(len(tables), default)
     return np.fromiter(map(dict.get, tables, repeat(name), repeat(default)), dtype=type(default))
-
-
-def _as_tuples(form: Any) -> Any:
-    return tuple(map(_as_tuples, form)) if isinstance(form, list | tuple) else form
-
-
-def _unlabelled(form: Any) -> Any:
-    is_series = form[0] == "mapping" and form[1].startswith("Series")
-    return ("sequence", "Series", tuple(item for _, item in form[2])) if is_series else form
-
-
-def untyped_form(form: Any) -> Any:
-    if (shape := _numeric_shape(form)) is not None:
-        return ("array", "number", shape, "numeric") if shape else "number"
-    if form[0] == "sequence":
-        return ("sequence", "array", tuple(map(untyped_form, form[2])))
-    if form[0] == "mapping":
-        return (*form[:2], tuple((key, untyped_form(item)) for key, item in form[2]))
-    return form
-
-
-def _numeric_shape(form: Any) -> tuple[int, ...] | None:
-    if form in ("float", "int", "bool", "number"):
-        return ()
-    if form[0] == "array":
-        return form[2]
-    if form[0] == "sequence":
-        inner = {_numeric_shape(item) for item in form[2]}
-        if len(inner) == 1 and (shape := inner.pop()) is not None:
-            return (len(form[2]), *shape)
-    return None

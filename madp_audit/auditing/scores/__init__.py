@@ -2,17 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
+from madp_audit.auditing.scores.counts import MatchingRows, Occurrences
 from madp_audit.auditing.scores.density import DeclaredLoss
-from madp_audit.auditing.scores.features import (
-    Bits,
-    Column,
-    Fact,
-    Flag,
-    MatchingRows,
-    Occurrences,
-    Residue,
-    Summary,
-)
+from madp_audit.auditing.scores.digits import Bits, Flag
+from madp_audit.auditing.scores.features import Column, Fact, Residue, Summary
 from madp_audit.auditing.scores.linear import Linear, Pooled
 from madp_audit.auditing.scores.score import Score
 from madp_audit.auditing.scores.table import Table

@@ -69,6 +69,13 @@ def _to_json(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
+def near(values: Floats, others: Floats | float) -> NDArray[np.bool_]:
+    """Equal as real numbers: a difference in the last bits is for the attacks on bits to find."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        slack = np.minimum(ROUNDING * np.maximum(np.abs(others), 1e-3), 0.25)
+        return (values == others) | (np.abs(values - others) <= slack)
+
+
 def edges_reached(edges: Floats, values: Floats) -> NDArray[np.integer[Any]]:
     """How many of the sorted edges are at or below each value. For NaN the answer means nothing."""
     if len(edges) > _FEW_EDGES:

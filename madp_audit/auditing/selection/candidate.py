@@ -8,22 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madp_audit.auditing.attacks import Attack
-from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
+from madp_audit.auditing.binning import cell_counts
 from madp_audit.auditing.bounds import Floats
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.measures import measure
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Pooled, Table, Trees
 from madp_audit.auditing.scores.score import LARGEST
+from madp_audit.auditing.selection.cuts import off_the_edges, telling_edges
 from madp_audit.auditing.selection.forecast import Goal
 from madp_audit.auditing.selection.ranges import Ranges, ranges_over, tails_between
 from madp_audit.auditing.selection.smoothing import smooth_tails
 from madp_audit.claims import ApproximateDP
 
 _FEW_CELLS = 12
-_EVERY_GAP_UP_TO = 160
-_LOGIT_STEP = 0.125
-_PAST_AN_EDGE = np.array([0, 2, 4, 8, 16, 32])
 # By how many standard errors a pilot estimate is doubted: more where more events were looked at.
 _CAUTION_PLAIN = 0.3
 _CAUTION_FEW = 1.0
@@ -61,9 +59,7 @@ class Candidate:
     @classmethod
     def tried_on(cls, attack: Attack, outcomes: tuple[Outcomes, Outcomes]) -> "Candidate":
         sides = [attack.score.in_slices(side) for side in outcomes]
-        both = np.concatenate(sides)
-        gaps = Gaps(both, resolution_of(both) if attack.resolution is None else attack.resolution)
-        edges = gaps.edges(gaps.ranks if len(gaps) <= _EVERY_GAP_UP_TO else _telling_ranks(gaps, sides))
+        edges = telling_edges(sides, attack.resolution)
         return cls(attack, edges, np.array([cell_counts(side, edges) for side in sides]))
 
     def count(self, outcomes: Outcomes) -> NDArray[np.int64]:
@@ -159,7 +155,7 @@ class Candidate:
         counts = self.counts[::-1] if swapped else self.counts
         start, stop, negated = int(ranges.start[place]), int(ranges.stop[place]), bool(ranges.negated[place])
         if not negated and not counts[1, start:stop].any():
-            start, stop = _off_the_edges(counts, start, stop)
+            start, stop = off_the_edges(counts, start, stop)
         inside = counts[:, start:stop].sum(axis=1) / counts.sum(axis=1)
         low, high = (
             None if not 0 < i <= len(self.edges) else float(self.edges[i - 1]) for i in (start, stop)
@@ -179,26 +175,3 @@ def _best_place(goal: Goal, chances: tuple[Floats, Floats], sizes: Floats) -> tu
     merits = measure(goal.claim, p[hopeful], q[hopeful])
     merits = np.where(merits > _HOPELESS, merits, _HOPELESS - 1 / (1e-3 + np.abs(ratios[hopeful])))
     return int(hopeful[np.argmax(merits)]), float(merits.max())
-
-
-def _off_the_edges(counts: NDArray[np.int64], start: int, stop: int) -> tuple[int, int]:
-    """The other input's support reaches a little past its last draw, so give up a few hits to clear it."""
-    own = counts[0, start:stop]
-    spare = min(own.sum() / 5, 20)
-    front = int((np.cumsum(own) <= spare).sum()) if start > 0 else 0
-    back = int((np.cumsum(own[::-1]) <= spare).sum()) if stop < counts.shape[1] - 1 else 0
-    return start + front, stop - back
-
-
-def _telling_ranks(gaps: Gaps, sides: list[Floats]) -> Floats:
-    """Finer towards both ends, around tied values, and where either input's draws end."""
-    size = len(gaps.values)
-    ranks = [
-        size / (1 + np.exp(np.arange(-math.log(size), math.log(size), _LOGIT_STEP))),
-        gaps.around_atoms(16),
-    ]
-    for values in (side[np.isfinite(side)] for side in sides):
-        if len(values):
-            ranks.append(np.searchsorted(gaps.values, values.min()) - _PAST_AN_EDGE)
-            ranks.append(np.searchsorted(gaps.values, values.max(), side="right") + _PAST_AN_EDGE)
-    return np.concatenate(ranks)
