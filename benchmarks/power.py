@@ -140,7 +140,7 @@ def main():
     parser.add_argument("--only", default="")
     options = parser.parse_args()
     print_table(
-        ["case", "draws", "certified", "aim", "CPU s", "of which sampling", "jax-privacy", "its CPU s"],
+        ["case", "draws", "certified", "aim", "CPU s", "sampling alone", "jax-privacy", "its CPU s"],
         (
             row(case, samples, aim, options)
             for case in CASES
