@@ -5,5 +5,6 @@ outcome on one side could change how that side is read, and look like a leak.
 """
 
 from madp_audit.auditing.outcomes.batch import Outcomes
+from madp_audit.auditing.outcomes.unread import Unread
 
-__all__ = ["Outcomes"]
+__all__ = ["Outcomes", "Unread"]

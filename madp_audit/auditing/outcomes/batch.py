@@ -24,6 +24,7 @@ from madp_audit.auditing.outcomes.flatten import (
 from madp_audit.auditing.outcomes.forms import as_tuples, numeric_shape, unlabelled, untyped_form
 from madp_audit.auditing.outcomes.layout import Layout, layout_of
 from madp_audit.auditing.outcomes.rows import Rows
+from madp_audit.auditing.outcomes.unread import Unread
 from madp_audit.errors import TargetError
 
 Floats = NDArray[np.float64]
@@ -125,6 +126,13 @@ class Outcomes:
     def raised(self) -> int:
         """How many of the outcomes are exceptions."""
         return int(np.array([form[0] == "raises" for form in self.forms])[self.form_of_row].sum())
+
+    @property
+    def unread(self) -> Unread:
+        """What was not read of these outcomes."""
+        opaque = [form[1] for form in self.forms if form[0] == "label" and form[2].startswith("<")]
+        remedy = "Return the numbers or text that it releases."
+        return Unread() | Unread(frozenset(f"Nothing could be read of y, a {n}. {remedy}" for n in opaque))
 
     @property
     def has_floats(self) -> bool:
