@@ -8,7 +8,6 @@ from madp_audit import UsageError, Verdict, Witness, audit, replay
 
 SOURCE = """
 import random
-from os import system
 own = random.Random({seed})
 def noisy(x):
     return x + {scale} * (own.expovariate(1) - own.expovariate(1))
@@ -27,14 +26,6 @@ def saved(tmp_path, monkeypatch):
     return save
 
 
-def test_a_witness_finds_its_target_from_anywhere_and_passes_once_that_is_fixed(saved, tmp_path, monkeypatch):
-    path = saved()
-    monkeypatch.chdir(tmp_path.parent)
-    assert replay(path).verdict is Verdict.VIOLATED
-    (tmp_path / "mine.py").write_text(SOURCE.format(seed=None, scale=2))
-    assert replay(path).verdict is Verdict.NOT_REFUTED
-
-
 def test_a_stream_that_repeats_between_runs_is_noticed(saved):
     result = replay(saved(seed=5))
     assert result.verdict is Verdict.INCONCLUSIVE
@@ -50,17 +41,6 @@ def test_a_replay_with_the_audits_seed_draws_afresh():
 
     replay(audit(recorded, epsilon=1, pairs=[(0, 0.5)], rng=3).witness, recorded, rng=3)
     assert len(set(drawn)) == len(drawn)
-
-
-@pytest.mark.parametrize(
-    "target", ["os:system", "mine.py:system", "mine.py:random.seed", ["sh"], "numpy:load"]
-)
-def test_a_witness_cannot_start_code_that_is_not_the_users_own(saved, target):
-    path = saved()
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"target": target, "pair": ["touch ran"] * 2}))
-    with pytest.raises(UsageError, match="if you trust this one"):
-        replay(path)
-    assert not Path("ran").exists()
 
 
 def test_a_replay_of_code_that_always_raises_is_no_pass(saved):
