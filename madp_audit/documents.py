@@ -5,6 +5,7 @@ import math
 import os
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -33,6 +34,7 @@ def to_text(document: Any) -> str:
 
 def write_atomically(path: Path, text: str) -> None:
     """Replace `path` in one step, so that a kill leaves the old file or the new one."""
+    require_regular_file(path)
     draft = path.with_name(f".{path.name}.{uuid4().hex[:8]}.tmp")
     try:
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
@@ -43,8 +45,14 @@ def write_atomically(path: Path, text: str) -> None:
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
     finally:
-        if draft.exists():
+        with suppress(OSError):
             draft.unlink()
+
+
+def require_regular_file(path: Path) -> None:
+    """Refuse to put a file in the place of a folder, a pipe or a device such as /dev/null."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise UsageError(f"cannot write {path}: it is not a regular file, and will not be overwritten")
 
 
 def require_writable_folder(folder: Path) -> None:

@@ -62,8 +62,8 @@ def test_a_suite_shares_one_alpha_and_one_seed_with_and_without_xdist(tmp_path):
     assert verdicts == ["violated", "not_refuted", "not_refuted", "not_refuted", "inconclusive"]
     assert re.search(r"against \(0.5, 0\)-DP.*epsilon >= .*event .* draws on", output, re.DOTALL)
 
-    witness = shlex.split(re.search(r"Replay: (madp-audit replay .*)", output)[1])[2]
-    assert replay(witness, rng=0).verdict is Verdict.VIOLATED
+    witness, _, target = shlex.split(re.search(r"Replay: madp-audit replay (.*)", output)[1])
+    assert replay(witness, target, rng=0).verdict is Verdict.VIOLATED
 
     seed = re.search(r"Repeat with --madp-seed (\d+)", output)[1]
     assert run_pytest(tmp_path, "--madp-seed", seed)[2] == spent

@@ -14,7 +14,7 @@ from madp_audit.auditing.observations import FirstDraws
 from madp_audit.auditing.scores import DeclaredLoss
 from madp_audit.auditing.targets import Command
 from madp_audit.claims import Claim, claim_from_json, claim_to_json
-from madp_audit.documents import plain, read_document, to_text, write_atomically
+from madp_audit.documents import plain, read_document, require_regular_file, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
 
@@ -29,6 +29,7 @@ class Witness:
 
     target: a name under which the audited code can be found again, if it has one.
     swapped: the audit had the pair in the other order, which a score may depend on.
+    folder: where the audit ran, and so where a relative target is. It is not stored.
     """
 
     pair: tuple[Any, Any]
@@ -43,6 +44,7 @@ class Witness:
     aux: Any = field(default=None, repr=False)
     floats: str = "report"
     first_draws: FirstDraws | None = field(default=None, repr=False)
+    folder: Path = field(default_factory=Path.cwd, repr=False, kw_only=True)
 
     @property
     def epsilon_lower(self) -> float:
@@ -57,12 +59,18 @@ class Witness:
         return Event.from_json(self.stored_event, declared, (first, second))
 
     def replay_command(self, path: str | os.PathLike[str]) -> list[str]:
-        """The words that test this witness again once it is saved at `path`."""
+        """The words that test this witness again from the current folder, once it is saved at `path`.
+
+        They name any target but a built-in, because a witness alone may not start every target.
+        """
         words = ["madp-audit", "replay", os.fspath(path)]
         if isinstance(self.target, Command):
             return [*words, "--cmd", str(self.target)]
-        if self.target and ":" in self.target and ".py:" not in self.target:
-            words += ["--target", self.target]
+        place, _, name = (self.target or "").rpartition(":")
+        if place.endswith(".py") and self.folder != Path.cwd():
+            place = os.fspath(self.folder / place).removeprefix(os.getcwd() + os.sep)
+        if place:
+            words += ["--target", f"{place}:{name}"]
         return words + (["--python", self.python] if self.python else [])
 
     def __str__(self) -> str:
@@ -116,7 +124,8 @@ class Witness:
 
 def require_replaceable(path: Path) -> None:
     """Only a witness that this release can read, or an empty file, is ever overwritten."""
-    if path.is_dir() or (path.exists() and path.stat().st_size):
+    require_regular_file(path)
+    if path.exists() and path.stat().st_size:
         try:
             read_document(path, _KIND, FORMAT_VERSION)
         except UsageError as error:

@@ -2,10 +2,14 @@
 
 import hashlib
 import shlex
+import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from madp_audit.auditing.targets.sources import is_installed
+from madp_audit.auditing.witness import Witness
 from madp_audit.documents import require_writable_folder, to_text
 from madp_audit.errors import UsageError
 from madp_audit.rounding import lower_text, upper_text
@@ -85,4 +89,15 @@ def _saved_witness(result: AuditResult, suite: Suite | None, options: dict[str, 
     again += ", aux=aux" * ('"$opaque"' in to_text(witness.to_json()["aux"]))
     if witness.target is None or again:
         return f"Replay in Python: madp_audit.replay({str(path)!r}, mechanism{again})"
-    return f"Replay: {shlex.join(witness.replay_command(path))}"
+    return f"Replay: {shlex.join(_found_from_anywhere(witness).replay_command(path.absolute()))}"
+
+
+def _found_from_anywhere(witness: Witness) -> Witness:
+    """The witness with its target's full path, as a test may have changed the folder or the import path."""
+    if not isinstance(witness.target, str) or ":" not in witness.target:
+        return witness
+    place, _, name = witness.target.rpartition(":")
+    file = place if place.endswith(".py") else getattr(sys.modules.get(place), "__file__", None) or ""
+    if not file.endswith(".py") or (file != place and (witness.python or is_installed(Path(file)))):
+        return witness
+    return replace(witness, target=f"{Path(file).absolute()}:{name}")

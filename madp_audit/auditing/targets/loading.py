@@ -41,7 +41,7 @@ def _load_module(place: str, folder: Path) -> Any:
     try:
         _search_first(folder)
         if place.endswith(".py"):
-            return _run_file((folder / place).resolve())
+            return _run_file((folder / place).resolve(), folder.resolve())
         return importlib.import_module(place)
     except KeyboardInterrupt:
         raise
@@ -49,13 +49,15 @@ def _load_module(place: str, folder: Path) -> Any:
         raise LoadFailed(f"cannot import {place}: {_one_line(error)}") from error
 
 
-def _run_file(file: Path) -> types.ModuleType:
+def _run_file(file: Path, folder: Path) -> types.ModuleType:
     """Always from the source: cached bytecode misses an edit of equal length within the same second."""
     root = package_root(file)
     _search_first(root)
     package = ".".join(file.parent.relative_to(root).parts)
     # Not the file's own name, which may be that of a module in use.
     module = types.ModuleType(f"{package}.audited_{file.stem}".lstrip("."))
+    if not package and folder in file.parents:  # for the relative imports of a namespace package
+        package = ".".join(file.parent.relative_to(folder).parts)
     module.__file__, module.__package__ = str(file), package
     sys.modules[module.__name__] = module
     exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), module.__dict__)
