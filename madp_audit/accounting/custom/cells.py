@@ -16,6 +16,8 @@ from madp_audit.mechanisms.custom.table import Table
 from madp_audit.mechanisms.randomness import Floats
 
 MOST_SPLIT = 30_000
+# Rounding, in the shift or in the user's formula, may move a jump of the density by this share of its place.
+JUMP_BLUR = 2.0**-36
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Measured:
 
 def upper_atoms(table: Table, shift: float) -> Atoms:
     """For a log-concave density, whose loss is monotone in x: the ends of a cell bound it."""
-    measured = _measured(table, shift + math.copysign(_edge_blur(table), shift))
+    measured = _measured(table, shift + math.copysign(_edge_blur(table), shift), upper=True)
     cells = measured.cells
     known = np.isfinite(cells.highs)
     spill = measured.unmatched + np.exp(cells.log_masses[~known]).sum() + table.outside
@@ -46,7 +48,7 @@ def upper_atoms(table: Table, shift: float) -> Atoms:
 
 def attained(table: Table, shift: float) -> Composition:
     """Leaving out outcomes, and lowering masses and losses, can only lower delta."""
-    measured = _measured(table, math.copysign(max(abs(shift) - _edge_blur(table), 0), shift))
+    measured = _measured(table, math.copysign(max(abs(shift) - _edge_blur(table), 0), shift), upper=False)
     cells, infinite = measured.cells, Decimal(min(measured.unmatched * (1 - 1e-5), 1))
     kept = np.isfinite(cells.highs) & np.isfinite(cells.lows)
     if not kept.any():
@@ -67,7 +69,7 @@ def _edge_blur(table: Table) -> float:
     return max((4 * math.ulp(end) for end in table.support if math.isfinite(end)), default=0.0)
 
 
-def _measured(table: Table, shift: float) -> Measured:
+def _measured(table: Table, shift: float, upper: bool) -> Measured:
     edges = _edges(table, shift)
     x = points_in(edges[:-1], edges[1:], np.concatenate([[0.0], NODES, [1.0]]))
     logs = table.log_density(x)
@@ -78,6 +80,8 @@ def _measured(table: Table, shift: float) -> Measured:
     x, logs, shares = x[kept], logs[kept], weights[kept] / masses[kept, None]
     with np.errstate(all="ignore"):
         losses = np.nan_to_num(logs - _shifted(table, x, shift), nan=np.inf, posinf=np.inf, neginf=-np.inf)
+        if not upper:
+            losses[:, 1:-1] = np.minimum(losses[:, 1:-1], _losses_around(table, x[:, 1:-1], shift))
         lows, highs = losses.min(axis=1), losses.max(axis=1)
         merged = lows - np.log1p((shares * np.expm1(lows[:, None] - losses[:, 1:-1])).sum(axis=1))
     depths = table.at_knots.max() - logs.max(axis=1)
@@ -89,13 +93,33 @@ def _measured(table: Table, shift: float) -> Measured:
     return Measured(cells, errors + table.jitter, loss_errors, float(masses[~matched].sum()))
 
 
+def _losses_around(table: Table, x: Floats, shift: float) -> Floats:
+    """The loss that holds on a whole interval at each point, on whichever side of a jump the point falls.
+
+    Beside a jump, x and x - shift can round to different sides of it, and show a loss that no event has.
+    """
+    # A spike at 0 can be far narrower than the floats are apart at the shift.
+    own = _limits(table, x, JUMP_BLUR * (np.abs(x) + min(abs(shift), table.width) / 4096))
+    other = _limits(table, x - shift, JUMP_BLUR * (np.abs(x) + abs(shift)))
+    return np.nan_to_num(np.minimum(*own) - np.maximum(*other), nan=-np.inf, posinf=np.inf, neginf=-np.inf)
+
+
+def _limits(table: Table, x: Floats, step: Floats) -> tuple[Floats, Floats]:
+    """The log density's limits from the left and from the right. Extrapolating them keeps a slope free."""
+    left, far_left, right, far_right = (
+        table.log_density(np.clip(x + steps * step, *table.support)) for steps in (-1, -2, 1, 2)
+    )
+    return left + (left - far_left), right + (right - far_right)
+
+
 def _shifted(table: Table, x: Floats, shift: float) -> Floats:
     return table.log_density(np.clip(x - shift, *table.support))
 
 
 def _edges(table: Table, shift: float) -> Floats:
     """The knots of both densities, with more wherever the loss changes by 0.3% of its size, or by 0.2."""
-    edges = np.union1d(table.knots, (table.knots + shift).clip(table.knots[0], table.knots[-1]))
+    moved = np.append(table.knots, table.support) + shift
+    edges = np.union1d(table.knots, moved.clip(table.knots[0], table.knots[-1]))
     for _ in range(8):
         logs = table.log_density(edges)
         with np.errstate(invalid="ignore"):

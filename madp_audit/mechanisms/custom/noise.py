@@ -159,8 +159,7 @@ def _label(law: Any) -> str:
 @lru_cache(maxsize=64)
 def _worst_share(table: Table, limit: float) -> float:
     """The part of `limit` at which a Renyi divergence of high order is the largest that a search finds."""
-    low, high = table.bulk(1e-3)
-    x = low + (high - low) * (np.arange(1, 1500) * (math.sqrt(5) - 1) / 2 % 1)  # in step with no period
+    x = table.scattered(1499)
     logs = np.maximum(table.log_density(x), -1e4)
     best, reach = 0.5, 0.5
     for count in (400, 41):
@@ -170,4 +169,15 @@ def _worst_share(table: Table, limit: float) -> float:
         tops = terms.max(axis=-1)
         scores = (tops + np.log(np.exp(terms - tops[..., None]).sum(axis=-1))).max(axis=0)
         best, reach = float(shares[np.argmax(scores)]), 1 / count
-    return best
+    # Scattered points miss the thin stretches in which a shift just past a step crosses two jumps.
+    return max((1.0, best), key=lambda share: max(_log_moment(table, way * share * limit) for way in (1, -1)))
+
+
+def _log_moment(table: Table, shift: float) -> float:
+    """The score of that search at one shift, integrated between the knots of both densities."""
+    edges = np.union1d(table.knots, table.knots + shift)
+    x = (edges[:-1] + edges[1:]) / 2
+    low, high = table.bulk(1e-3)
+    inside = (low < x) & (x < high)
+    logs, moved = (np.maximum(table.log_density(x[inside] - each), -1e4) for each in (0.0, shift))
+    return float(np.logaddexp.reduce(logs + 8 * (logs - moved) + np.log(np.diff(edges)[inside])))

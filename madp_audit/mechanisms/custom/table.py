@@ -47,7 +47,7 @@ class Table:
     @cached_property
     def jitter(self) -> float:
         """The rounding noise seen in the log density. It is large if its formula cancels, as gamma's does."""
-        x = np.linspace(*self.bulk(1e-3), 1002)[1:-1]
+        x = self.scattered(1000)  # Evenly spaced points can land on a jump, which is no noise.
         step = 1e-10 * self.width + 64 * np.spacing(np.abs(x))
         logs = self.density([x - step, x, x + step])
         bends = np.diff(logs[:, np.isfinite(logs).all(axis=0)], 2, axis=0)
@@ -88,6 +88,11 @@ class Table:
             np.searchsorted(np.cumsum(side), left_out) for side in (self.masses, self.masses[::-1])
         )
         return float(self.knots[first]), float(self.knots[-1 - last])
+
+    def scattered(self, count: int) -> Floats:
+        """Points all over the bulk of the mass, in step with no period."""
+        low, high = self.bulk(1e-3)
+        return low + (high - low) * (np.arange(1, count + 1) * (math.sqrt(5) - 1) / 2 % 1)
 
     @cached_property
     def _roof(self) -> tuple[Floats, Floats]:
