@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from madp_audit.auditing.census import Census
 from madp_audit.auditing.drawing.repeats import Mark
+from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.question import Question
 
@@ -57,6 +58,9 @@ class Observations:
     census: Census | None = None
     repeat: Repeat | None = None
     first_draws: FirstDraws | None = None
+    unread: Unread = field(default_factory=Unread)
+    raised_share: float = 0.0  # of the draws that certify
+    notes: list[str] = field(default_factory=list)
     cut_short: bool = False
     interrupted: bool = False
     resumed: bool = False

@@ -66,7 +66,7 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
         alpha=question.alpha,
         seed=seed,
         assumptions=(_INDEPENDENT, *declared.assumptions),
-        notes=(*_notes(seen, verdict, powerless), *declared.notes),
+        notes=(*_notes(seen, verdict, powerless), *seen.notes, *declared.notes),
         blind_spot=_blind_spot(seen, real[0]) if real and verdict is Verdict.NOT_REFUTED else None,
         counterexample=declared.counterexample,
         departure=declared.departure,
