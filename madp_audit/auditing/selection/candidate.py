@@ -37,6 +37,8 @@ _CAUTION_FOR_FREE_FORM = 1.0
 _LONG_TAIL_RUN, _LONG_RUN = 6, 14
 _FEWEST_EXPECTED = 0.5
 _HOPELESS = -100.0
+# The share of one input's draws in a bulk event, and how many of the other's are too few to go by.
+_BULK, _FEW_HITS = (0.45, 0.8), 40
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,21 @@ class Candidate:
                 scale = goal.final_draws / draws[0]
                 bounds = goal.chances(credit[best] * scale, 0, (goal.final_draws,) * 2, 1.0)
                 yield self._choice(ranges, best, swapped, float(measure(goal.claim, *bounds)))
+
+    def bulk(self) -> Iterator[Choice]:
+        """The tail that holds most draws of one input, if the other input has all but none in it.
+
+        So few draws cannot say where the best threshold lies, and this one is never far from it.
+        """
+        tails = np.flatnonzero(self._ranges.is_tail & ~self._ranges.negated)
+        options = []
+        for swapped, hits, others, draws in self._directions() if len(self.edges) >= _FEW_CELLS else ():
+            held = tails[(hits[tails] >= _BULK[0] * draws[0]) & (hits[tails] <= _BULK[1] * draws[0])]
+            options += [(others[place], -hits[place], swapped, int(place)) for place in held]
+        if options:
+            others, hits, swapped, place = min(options)
+            if others < min(_FEW_HITS, -hits / _FEW_HITS):
+                yield self._choice(self._ranges, place, swapped, math.log(-hits / (others + 1)))
 
     @property
     def _ranges(self) -> Ranges:

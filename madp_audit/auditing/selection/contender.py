@@ -19,6 +19,7 @@ from madp_audit.mechanisms import Mechanism
 # Shares of alpha. What a leak of these kinds loses by a small share is small beside its size.
 _BACKUP_SHARE = 0.02
 BITS_SHARE = 0.03
+_BULK_SHARE = 0.4
 _MOST_BACKUPS = 2
 _SHORTLIST = 3
 _EXAMPLE_CELLS = 20_000
@@ -113,7 +114,9 @@ class Contender:
         backups += [for_delta] * (for_delta.merit > 0)
         backups = [choice for choice in backups if choice.event != best.event]
         trials = [_trial(choice, goal, _BACKUP_SHARE) for choice in backups]
-        return [_trial(best, goal, share - _BACKUP_SHARE * len(backups)), *trials]
+        main = next(candidate for candidate in real if candidate.attack.score is best.event.score)
+        trials += [_trial(choice, goal, _BULK_SHARE) for choice in main.bulk() if choice.event != best.event]
+        return [_trial(best, goal, share - sum(trial.share for trial in trials)), *trials]
 
     def bit_trials(self, goal: Goal) -> list[Trial]:
         return [_trial(self._best_of(self._on_bits(), goal), goal, BITS_SHARE)] if self._on_bits() else []

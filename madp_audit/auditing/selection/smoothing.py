@@ -14,8 +14,10 @@ from scipy import special
 from madp_audit.auditing.bounds import Floats
 
 _KNOTS = 41
-_BENDS = (1e-3, 1e-2, 4e-2, 0.15, 0.6)
-_STEPS = 8
+_BENDS = (1e-3, 1e-2, 4e-2, 0.15, 0.6, 2.4)
+_STEPS, _CONVERGED = 40, 0.02
+# In standard deviations of a count.
+_CONTRADICTED = 4.0
 _FLAT_UP_TO = range(2, 25)
 _NEGLIGIBLE = 1e-3
 # In standard deviations of the log odds.
@@ -39,6 +41,7 @@ def smooth_tails(counts: NDArray[np.int64], *, may_flatten: bool) -> Tails:
     odds = _best_odds(basis, counts)
     lower = _Linearised(basis, counts, odds).lower_tails(may_flatten)
     upper = _Linearised(basis[::-1, ::-1], counts[:, ::-1], odds[::-1]).lower_tails(may_flatten)
+    lower, upper = _held_to_counts(lower, counts), _held_to_counts(upper, counts[:, ::-1])
     return Tails(np.hstack((lower.hits, upper.hits[:, ::-1])), np.hstack((lower.error, upper.error[::-1])))
 
 
@@ -51,21 +54,46 @@ def _prior(free: int, bend: float) -> tuple[Floats, float]:
 
 
 def _best_odds(basis: Floats, counts: NDArray[np.int64]) -> Floats:
-    """Each cell's log odds under the bend with the greatest marginal likelihood, by Newton's method."""
-    fits, heights, totals = [], np.zeros(_KNOTS), counts.sum(axis=0)
+    """Each cell's log odds under the bend with the greatest marginal likelihood."""
+    fits, heights = [], np.zeros(_KNOTS)
     for bend in _BENDS:
         penalty, log_determinant = _prior(_KNOTS, bend)
-        for _ in range(_STEPS):
-            share = special.expit(basis @ heights)
-            precision = (basis.T * (totals * share * (1 - share))) @ basis + penalty
-            step = np.linalg.solve(precision, basis.T @ (counts[0] - totals * share) - penalty @ heights)
-            heights = heights + step / max(1.0, np.abs(step).max() / 3)
-            if np.abs(step).max() < 0.02:
-                break
-        odds = basis @ heights
-        fit = counts[0] @ odds - totals @ np.logaddexp(0, odds) - heights @ penalty @ heights / 2
-        fits.append((fit + (log_determinant - np.linalg.slogdet(precision)[1]) / 2, odds))
+        heights, fit, precision = _fit(basis, counts, penalty, heights)
+        fits.append((fit + (log_determinant - np.linalg.slogdet(precision)[1]) / 2, basis @ heights))
     return max(fits, key=lambda fit: fit[0])[1]
+
+
+def _fit(
+    basis: Floats, counts: NDArray[np.int64], penalty: Floats, heights: Floats
+) -> tuple[Floats, float, Floats]:
+    """The best heights, their penalised log likelihood and their precision, by Newton's method."""
+    totals = counts.sum(axis=0)
+
+    def likelihood(heights: Floats) -> float:
+        odds = basis @ heights
+        return float(counts[0] @ odds - totals @ np.logaddexp(0, odds) - heights @ penalty @ heights / 2)
+
+    fit = likelihood(heights)
+    for _ in range(_STEPS):
+        share = special.expit(basis @ heights)
+        precision = (basis.T * (totals * share * (1 - share))) @ basis + penalty
+        step = np.linalg.solve(precision, basis.T @ (counts[0] - totals * share) - penalty @ heights)
+        # Where the two inputs hardly overlap the likelihood is all but flat, and a full step overshoots.
+        while (better := likelihood(heights + step)) < fit and np.abs(step).max() > _CONVERGED:
+            step /= 2
+        heights, fit = heights + step, better
+        if np.abs(step).max() <= _CONVERGED:
+            break
+    return heights, fit, precision
+
+
+def _held_to_counts(tails: Tails, counts: NDArray[np.int64]) -> Tails:
+    """Lower tails, but with the plain counts wherever those contradict the fit."""
+    seen = np.cumsum(counts, axis=1)[:, :-1]
+    # The square root of a Poisson count has a standard deviation of one half.
+    wrong = ~(2 * np.abs(np.sqrt(tails.hits) - np.sqrt(seen)) < _CONTRADICTED).all(axis=0)
+    plain_error = np.sqrt((1 / (seen + 0.5)).sum(axis=0))
+    return Tails(np.where(wrong, seen + 1e-9, tails.hits), np.where(wrong, plain_error, tails.error))
 
 
 class _Linearised:
