@@ -1,13 +1,14 @@
-"""How `verify`, `replay` and `samples` end: the result, its files and the exit status."""
+"""How `verify`, `replay` and `samples` end: the files, the result and the exit status."""
 
 import shlex
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
-from madp_audit.cli.output import INTERRUPTED, command_line, progress_bar, say, say_json
+from madp_audit.cli.output import INTERRUPTED, command_line, progress_bar, save_then_show, say, say_json
 
 if TYPE_CHECKING:
     from madp_audit.verification import AuditResult
@@ -25,14 +26,11 @@ def run_and_show(
             result = run(progress=progress)
     except Interrupted as interrupt:
         result = interrupt.result
-    if as_json:
-        say_json(result.to_json())
-    else:
-        say(str(result))
-    for path, write in ((witness, _save_witness), (out, _write_page)):
-        remark = path and write(result, path)
-        if remark and not as_json:
-            say(remark)
+    files = (witness, _save_witness), (out, _write_page)
+    save_then_show(
+        [partial(write, result, path) for path, write in files if path],
+        lambda remarks: say_json(result.to_json()) if as_json else say("\n".join([str(result), *remarks])),
+    )
     code = result.verdict.exit_code
     raise typer.Exit(INTERRUPTED if result.interrupted and code != 1 else code)
 

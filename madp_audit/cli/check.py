@@ -1,13 +1,14 @@
 """`madp-audit check`"""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from madp_audit.cli import options
-from madp_audit.cli.output import command_line, progress_bar, say, say_json
-from madp_audit.documents import require_writable_folder, write_atomically
+from madp_audit.cli.output import command_line, progress_bar, save_then_show, say, say_json
+from madp_audit.documents import require_regular_file, require_writable_folder, write_atomically
 from madp_audit.errors import UsageError
 
 if TYPE_CHECKING:
@@ -57,20 +58,20 @@ def check(
             scheduler=scheduler,
             progress=progress,
         )
-    if as_json:
-        say_json(result.to_json())
-    else:
-        say(check_text(result))
-    for path, render in files:
-        write_atomically(path, render(result))
-    if out:
-        write_check_report(out, result, command_line())
+
+    def write_page(folder: Path) -> None:
+        write_check_report(folder, result, command_line())
+
+    saves = [partial(write_atomically, path, render(result)) for path, render in files]
+    save_then_show(
+        [*saves, partial(write_page, out)] if out else saves,
+        lambda _: say_json(result.to_json()) if as_json else say(check_text(result)),
+    )
     raise Exit(result.exit_code)
 
 
 def _require_output_file(path: Path, project: "Project") -> None:
     if path.resolve() in (project.path.resolve(), project.baseline_path.resolve()):
         raise UsageError(f"{path} is an input of the check, and will not be overwritten")
-    if path.exists() and not path.is_file():
-        raise UsageError(f"cannot write {path}: it is not a regular file")
+    require_regular_file(path)
     require_writable_folder(path.parent)

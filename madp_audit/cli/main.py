@@ -10,7 +10,7 @@ from madp_audit.cli.account import account
 from madp_audit.cli.calibrate import calibrate
 from madp_audit.cli.check import check
 from madp_audit.cli.init import init
-from madp_audit.cli.output import INTERRUPTED, fail, say
+from madp_audit.cli.output import FAILED, INTERRUPTED, complain, say, with_guarded_streams
 from madp_audit.cli.parsing import with_pairs_split
 from madp_audit.cli.replay import replay
 from madp_audit.cli.report import report
@@ -42,7 +42,8 @@ def overview(
 ) -> None:
     """Is this differential-privacy claim true?
 
-    Exit status: 0 verified or not refuted, 1 violated or misdeclared, 2 error, 3 inconclusive.
+    Exit status: 0 verified or not refuted, 1 violated or misdeclared, 2 error, 3 inconclusive,
+    130 interrupted, 141 closed pipe.
     """
 
 
@@ -51,19 +52,22 @@ for command in (report, verify, samples, account, calibrate, train, theorems, ch
 
 
 def main() -> None:
+    sys.exit(with_guarded_streams(_run))
+
+
+def _run() -> int:
+    """Run the command line and return its status. Only a command's own finding gives 1."""
     try:
-        status = app(
-            with_pairs_split(sys.argv[1:] or ["--help"]), prog_name="madp-audit", standalone_mode=False
-        )
-    except MadpAuditError as error:
-        fail(str(error))
-    except typer.Abort:
-        status = INTERRUPTED
-    except Exception as error:
+        words = with_pairs_split(sys.argv[1:] or ["--help"])
+        return app(words, prog_name="madp-audit", standalone_mode=False) or 0
+    except (MadpAuditError, OSError) as error:
+        complain(str(error))
+    except (typer.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+    except BaseException as error:
         # Typer's own usage errors, whose class has moved between its releases.
         if hasattr(error, "format_message"):
-            fail(" ".join(error.format_message().split()))
-        # Python's own status for a crash is 1, which here would mean "violated".
-        sys.excepthook(*sys.exc_info())
-        status = 2
-    sys.exit(status)
+            complain(" ".join(error.format_message().split()))
+        else:
+            sys.excepthook(*sys.exc_info())
+    return FAILED

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Option
 
 from madp_audit.cli import options
-from madp_audit.cli.output import progress_bar, say, say_json
+from madp_audit.cli.output import progress_bar, save_then_show, say, say_json
 from madp_audit.progress import Update
 
 RUNS = Path("reports", "runs")
@@ -40,13 +40,20 @@ def report(
         study = run_study(
             quick=quick, seed=seed or 0, alpha=alpha, workers=workers, scheduler=scheduler, progress=progress
         )
-        progress(Update("drawing the plots", 0.99, 1))
-        page = write_study_report(out or _new_run_folder(), study)
-    if as_json:
-        say_json(study_document(study))
-    else:
-        width = get_terminal_size().columns if sys.stdout.isatty() else None
-        say(f"{study_summary(study, width)}\n\nOpen {page}")
+
+    def save() -> str:
+        with progress_bar() as progress:
+            progress(Update("drawing the plots", 0.99, 1))
+            return f"Open {write_study_report(out or _new_run_folder(), study)}"
+
+    def show(remarks: list[str]) -> None:
+        if as_json:
+            say_json(study_document(study))
+        else:
+            width = get_terminal_size().columns if sys.stdout.isatty() else None
+            say("\n\n".join([study_summary(study, width), *remarks]))
+
+    save_then_show([save], show)
 
 
 def _new_run_folder() -> Path:

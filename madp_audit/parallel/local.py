@@ -24,6 +24,7 @@ from madp_audit.parallel.packing import pack
 from madp_audit.parallel.pool import Pool
 from madp_audit.parallel.watchdog import Limit
 from madp_audit.parallel.worker import Settings, serve
+from madp_audit.streams import Relay, reserve_standard_descriptors
 
 _ONE_THREAD = dict.fromkeys(
     [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")]
@@ -46,14 +47,17 @@ class _Worker:
         self.task: _Task | None = None
         self.stopped = False
         self._limit: Limit | None = None
+        reserve_standard_descriptors()
         self._deadline = SharedDeadline()
         self.pipe, far_end = multiprocessing.Pipe()
+        printed, log = multiprocessing.Pipe(duplex=False)
+        self._relay = Relay(printed)
         spawn = backend.get_context("loky").Process
         # One hash seed, or a set of strings would be walked in another order by each worker.
         environment = _ONE_THREAD | {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")}
-        arguments = (far_end, self._deadline, settings)
+        arguments = (far_end, log, self._deadline, settings)
         self.process = spawn(target=serve, args=arguments, env=environment, daemon=False)
-        with far_end, _interrupts_held():
+        with far_end, log, _interrupts_held():
             self.process.start()
             self._lifeline = Lifeline(self.process.pid)
 
@@ -86,6 +90,7 @@ class _Worker:
             self.process.terminate()
             self.process.join()
             self._deadline.remove_file()
+            self._relay.finish()
 
     def _receive(self, task: _Task, message: bytes | Limit) -> None:
         if isinstance(message, bytes):

@@ -18,6 +18,7 @@ from madp_audit.errors import MadpAuditError, TargetError
 from madp_audit.parallel.deadline import SharedDeadline
 from madp_audit.parallel.packing import pack
 from madp_audit.parallel.watchdog import Enforcer, Limit, enforce_with, watch
+from madp_audit.streams import reserve_standard_descriptors
 
 # True in a worker, where all that is printed goes to stderr.
 has_no_stdout = False
@@ -38,9 +39,12 @@ class Settings:
         return cls(timeout, os.getcwd(), tuple(path for path in paths if not path.startswith(installation)))
 
 
-def serve(connection: Connection, deadline: SharedDeadline, settings: Settings) -> None:
-    """Answer each (function, item) with any number of time limits and then the packed outcome."""
-    _detach(connection)
+def serve(connection: Connection, log: Connection, deadline: SharedDeadline, settings: Settings) -> None:
+    """Answer each (function, item) with any number of time limits and then the packed outcome.
+
+    All that is printed goes to the pipe `log`.
+    """
+    _detach(connection, log)
     with suppress(OSError):
         os.chdir(settings.folder)
     sys.path += [path for path in settings.import_paths if path not in sys.path]
@@ -65,7 +69,7 @@ def _through_the_parent(connection: Connection, deadline: SharedDeadline) -> Enf
     return enforce
 
 
-def _detach(connection: Connection) -> None:
+def _detach(connection: Connection, log: Connection) -> None:
     """Leave Ctrl-C, stdin and stdout to the parent, and lead a group that it can kill as one."""
     global has_no_stdout
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -73,6 +77,9 @@ def _detach(connection: Connection) -> None:
         os.setsid()
         os.set_inheritable(connection.fileno(), False)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+        os.dup2(log.fileno(), 2)
+    log.close()
+    reserve_standard_descriptors()
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)

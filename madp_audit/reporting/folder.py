@@ -46,8 +46,10 @@ def write_report(folder: Path | str, page: Page, kind: str, content: Mapping[str
                 write_atomically(Path(drafts, name), text)
             for name in texts:
                 Path(drafts, name).replace(folder / name)
-    except OSError as error:
-        raise UsageError(f"cannot write the report to {folder}: {error.strerror}") from error
+    except (OSError, UsageError) as error:
+        # The name of a draft would mean nothing to the user.
+        cause = getattr(error.__cause__ or error, "strerror", error)
+        raise UsageError(f"cannot write the report to {folder}: {cause}") from error
     return folder / "index.html"
 
 
