@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import importlib.util
 import sys
 import traceback
 import types
@@ -38,21 +39,38 @@ def package_root(file: Path) -> Path:
 
 def _load_module(place: str, folder: Path) -> Any:
     importlib.invalidate_caches()
+    file = (folder / place).resolve() if place.endswith(".py") else None
+    root = package_root(file) if file else folder
+    top = file.relative_to(root).parts[0] if file else place.partition(".")[0]
+    _search_first(folder)
+    _search_first(root)
+    if top == "learners":
+        _refuse_hidden_learners(place, root)
     try:
-        _search_first(folder)
-        if place.endswith(".py"):
-            return _run_file((folder / place).resolve(), folder.resolve())
-        return importlib.import_module(place)
+        return _run_file(file, root, folder.resolve()) if file else importlib.import_module(place)
     except KeyboardInterrupt:
         raise
     except BaseException as error:
+        if isinstance(error, ImportError) and (error.name or "").partition(".")[0] == "learners":
+            _refuse_hidden_learners(place, root, folder)
         raise LoadFailed(f"cannot import {place}: {_one_line(error)}") from error
 
 
-def _run_file(file: Path, folder: Path) -> types.ModuleType:
+def _refuse_hidden_learners(place: str, *roots: Path) -> None:
+    """Fail if one of `roots` has the user's own `learners`, and that name leads to the toolkit's."""
+    ours = Path(__file__).resolve().parents[3] / "learners"
+    candidates = (root / name for root in roots for name in ("learners", "learners.py"))
+    theirs = next((path for path in candidates if path.exists() and path.resolve() != ours), None)
+    spec = importlib.util.find_spec("learners")
+    if theirs and spec and spec.origin and Path(spec.origin).resolve().parent == ours:
+        raise LoadFailed(
+            f"cannot import {place}: madp-audit's own package `learners` hides {theirs}; "
+            "rename yours, or draw with --python in an environment without madp-audit"
+        )
+
+
+def _run_file(file: Path, root: Path, folder: Path) -> types.ModuleType:
     """Always from the source: cached bytecode misses an edit of equal length within the same second."""
-    root = package_root(file)
-    _search_first(root)
     package = ".".join(file.parent.relative_to(root).parts)
     # Not the file's own name, which may be that of a module in use.
     module = types.ModuleType(f"{package}.audited_{file.stem}".lstrip("."))
