@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, ForwardRef
 
 import cloudpickle
 
@@ -35,9 +35,17 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if self.inspect:
             self.inspect(value)
+        if isinstance(value, ForwardRef):  # of a dataclass's field; it holds all of its module's globals
+            return ForwardRef, (value.__forward_arg__,)
         if isinstance(value, FunctionType | type):
             self._copy_if_not_importable(value.__module__)
-        return super().reducer_override(value)
+        try:
+            return super().reducer_override(value)
+        except Exception:
+            if not isinstance(value, FunctionType):
+                raise
+            # From Python 3.14, cloudpickle evaluates annotations, whose names only a type checker may know.
+            return super().reducer_override(_without_annotations(value))
 
     def _copy_if_not_importable(self, name: str) -> None:
         if name == "__main__" or name not in sys.modules or _importable(name.partition(".")[0]):
@@ -45,6 +53,13 @@ class _Pickler(cloudpickle.Pickler):
         if name not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
             self.copied_modules.append(sys.modules[name])
+
+
+def _without_annotations(function: FunctionType) -> FunctionType:
+    bare = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    for name in ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__", "__dict__"):
+        setattr(bare, name, getattr(function, name))
+    return bare
 
 
 @cache

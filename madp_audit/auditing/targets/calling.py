@@ -6,6 +6,7 @@ import copy
 import functools
 import inspect
 import pickle
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
@@ -14,6 +15,13 @@ from typing import Any
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range})
 _PAST_ANY_LIMIT = 2**20
+
+# From Python 3.14 a signature evaluates annotations, whose names only a type checker may know.
+_UNEVALUATED: dict[str, Any] = {}
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    _UNEVALUATED["annotation_format"] = annotationlib.Format.STRING
 
 
 class WrongBatch(Exception):
@@ -82,8 +90,10 @@ class Caller:
 def _options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The parameters after the input that can be passed by name, but for those that a partial has set."""
     try:
-        parameters = list(inspect.signature(function).parameters.values())[1:]
+        parameters = list(inspect.signature(function, **_UNEVALUATED).parameters.values())[1:]
     except (TypeError, ValueError):
+        if inspect.isfunction(function) and not hasattr(function, "__wrapped__"):
+            raise  # it has parameters, and must not be audited without its `aux`
         return {}
     taken = function.keywords if isinstance(function, functools.partial) else {}
     named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
@@ -108,9 +118,21 @@ def _rows(values: Any, size: int) -> Any:
     if hasattr(values, "__array__"):
         import numpy as np
 
-        array = np.asarray(values)
+        array = np.asarray(_readable(values))
         return array if array.dtype.kind in "biuf" else Unpacked(array)
     return list(values)
+
+
+def _readable(values: Any) -> Any:
+    """`values`, or for a torch tensor the same numbers in a form that numpy takes."""
+    torch: Any = sys.modules.get("torch")
+    if not isinstance(values, getattr(torch, "Tensor", ())):
+        return values
+    tensor = values.detach().cpu()
+    tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
+    # numpy has no bfloat16 or 8-bit floats, and float32 holds each of them exactly.
+    narrow = tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float64)
+    return (tensor.float() if narrow else tensor).resolve_conj().resolve_neg()
 
 
 def _copier(x: Any) -> Callable[[], Any] | None:
