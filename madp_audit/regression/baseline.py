@@ -1,30 +1,48 @@
 """The committed record of each claim as it was last accepted."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
+from filelock import SoftFileLock, Timeout
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from madp_audit.claims import claim_from_json
 from madp_audit.documents import read_document, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.regression.claim_settings import is_pair
+from madp_audit.regression.effort import Effort
 from madp_audit.regression.leak import Leak
-from madp_audit.regression.strict import Strict
+from madp_audit.regression.snapshot import Snapshot
+from madp_audit.regression.strict import Draws, Strict
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# A baseline is drawn once and compared with often, so its own error is worth halving.
+DRAWS_FACTOR = 4
 
 _KIND = "privacy baseline"
+_LOCK_SECONDS = 60.0
+# No string in JSON holds a line break, so this matches nothing inside one.
+_LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,\deE\s]+\]")
 
 
 class Entry(Strict):
+    """The fields with a default came with format version 2. In an older entry they say "not known"."""
+
     claim: dict[str, Any]
     scope: dict[str, Any]
     floats: str
-    samples: int | None
+    samples: Draws | None
+    outputs: list[Any] | None = None
+    waiver: bool | None = None
+    witnesses: str | None = None
+    effort: Effort | None = None
+    verdict: Literal["verified", "not_refuted", "violated", "misdeclared", "inconclusive"] | None = None
     epsilon_upper: Annotated[float, BeforeValidator(float), Field(ge=0)] | None
     leak: Leak | None
+    other_leaks: list[Leak] = Field(default_factory=list)
+    snapshot: Snapshot | None = None
 
     @model_validator(mode="after")
     def _require_readable(self) -> Self:
@@ -34,9 +52,22 @@ class Entry(Strict):
             raise ValueError("pairs must be a list of pairs")
         return self
 
+    @property
+    def leaks(self) -> list[Leak]:
+        return [self.leak, *self.other_leaks] if self.leak else []
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What was set, as against what was measured."""
+        named = self.model_dump(
+            include={"claim", "scope", "floats", "samples", "outputs", "waiver", "witnesses"}
+        )
+        effort = self.effort
+        return named | {"budget": effort and effort.seconds, "alpha": effort and effort.alpha}
+
 
 def read_baseline(path: Path) -> dict[str, Entry]:
-    """Empty if there is no such file yet."""
+    """The entries by name. Empty if there is no such file yet."""
     if not path.exists():
         return {}
     claims = read_document(path, _KIND, FORMAT_VERSION).get("claims")
@@ -60,6 +91,31 @@ def _entry(path: Path, name: str, document: Any) -> Entry:
     raise UsageError(f"the {_KIND} {path} is damaged at {cause}")
 
 
-def write_baseline(path: Path, entries: Mapping[str, Entry]) -> None:
+def update_baseline(path: Path, read: Mapping[str, Entry], changes: Mapping[str, Entry | None]) -> list[str]:
+    """Apply `changes`, in which None removes a claim, to the file as it is now.
+
+    `read` is what the file held when the check began. Returns the claims that were left alone, because
+    another update has stored them under other settings since.
+    """
+    lock = path.with_name(f".{path.name}.lock")
+    try:
+        with SoftFileLock(lock, timeout=_LOCK_SECONDS):
+            entries = read_baseline(path)
+            clashes = [name for name in changes if _clashes(read.get(name), entries.get(name), changes[name])]
+            merged = entries | {name: entry for name, entry in changes.items() if name not in clashes}
+            _write(path, {name: entry for name, entry in merged.items() if entry})
+    except Timeout as error:
+        raise UsageError(f"{path} is locked; if no other check is running, delete {lock}") from error
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    return clashes
+
+
+def _clashes(read: Entry | None, stored: Entry | None, new: Entry | None) -> bool:
+    return stored != read and (stored and stored.settings) != (new and new.settings)
+
+
+def _write(path: Path, entries: Mapping[str, Entry]) -> None:
     claims = {name: entries[name].model_dump() for name in sorted(entries)}
-    write_atomically(path, to_text({"kind": _KIND, "format_version": FORMAT_VERSION, "claims": claims}))
+    text = to_text({"kind": _KIND, "format_version": FORMAT_VERSION, "claims": claims})
+    write_atomically(path, _LIST_OF_NUMBERS.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text))

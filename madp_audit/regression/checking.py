@@ -10,13 +10,18 @@ from madp_audit.claims import claim_from_json
 from madp_audit.documents import require_writable_folder
 from madp_audit.errors import unknown_name
 from madp_audit.progress import Progress, Update, silent
-from madp_audit.regression.baseline import write_baseline
+from madp_audit.regression.baseline import Entry, update_baseline
 from madp_audit.regression.claim_check import ClaimCheck
 from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.project import Project
 from madp_audit.regression.results import CheckResult, ClaimResult
 from madp_audit.regression.runner import Runner
 from madp_audit.verification.arguments import seed_of
+
+_CLASH = Finding(
+    Kind.ERROR,
+    "Another update stored this claim under other settings meanwhile. Its entry was kept, so run again.",
+)
 
 
 def run_check(
@@ -30,30 +35,31 @@ def run_check(
     progress: Progress = silent,
 ) -> CheckResult:
     """`only` names the claims to check, by default all. `update` accepts their changes into the baseline."""
-    config, entries = project.config, dict(project.baseline)
+    config = project.config
     seed = seed_of(config.seed if seed is None else seed)
     if update:
         require_writable_folder(project.baseline_path.parent)
-    results, machines = [], Machines(workers, scheduler, config.isolate)
+    results: dict[str, ClaimResult] = {}
+    changes: dict[str, Entry | None] = {}
+    machines = Machines(workers, scheduler, config.isolate)
     for name in _names(project, only):
         if name not in config.claims:
-            results.append(_removed(project, name, accept=update))
-            del entries[name]
+            results[name], changes[name] = _removed(project, name, accept=update), None
             continue
         shown = silent if progress is silent else partial(_under_name, progress, name)
-        runner = Runner(name, config.claims[name], project.path, seed, machines, shown)
-        check = ClaimCheck(
-            runner, project.witnesses[name], entries.get(name), config.alpha / len(config.claims)
-        )
+        check = ClaimCheck(Runner(name, config.claims[name], project.path, seed, machines, shown), project)
         started = time.monotonic()
         check.run(update=update)
-        results.append(replace(check.result, seconds=time.monotonic() - started))
-        if check.entry:
-            entries[name] = check.entry
-    updated = update and entries != project.baseline
-    if updated:
-        write_baseline(project.baseline_path, entries)
-    return CheckResult(project.path, project.baseline_path, updated, config.alpha, seed, results)
+        results[name] = replace(check.result, seconds=time.monotonic() - started)
+        if check.accepted:
+            changes[name] = check.accepted
+    updated = False
+    if update and changes:
+        clashes = update_baseline(project.baseline_path, project.baseline, changes)
+        updated = len(clashes) < len(changes)
+        for name in clashes:
+            results[name].findings.append(_CLASH)
+    return CheckResult(project.path, project.baseline_path, updated, config.alpha, seed, [*results.values()])
 
 
 def _names(project: Project, only: Sequence[str]) -> list[str]:

@@ -2,16 +2,27 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
 
-from madp_audit.auditing.budget import DEFAULT_SAMPLES
 from madp_audit.errors import MadpAuditError, UsageError
 from madp_audit.regression.baseline import Entry
-from madp_audit.regression.changes import changed_account, changed_settings, entry_for
+from madp_audit.regression.changes import (
+    asks_no_more,
+    changed_account,
+    changed_settings,
+    changed_verdict,
+    entry_for,
+    may_be_narrower,
+)
+from madp_audit.regression.comparison import Comparison, compare_outputs, measure_outputs, witness_is_storable
+from madp_audit.regression.effort import Effort, changed_power
 from madp_audit.regression.findings import CHANGES, Finding, Kind
-from madp_audit.regression.leak import Leak, compare
+from madp_audit.regression.migration import effort_of
+from madp_audit.regression.project import Project
 from madp_audit.regression.results import ClaimResult
 from madp_audit.regression.runner import Runner
+from madp_audit.regression.sampler import DrawsRepeat
 from madp_audit.regression.witnesses import WitnessFolder
 from madp_audit.rounding import lower_text
 from madp_audit.text import exact_text
@@ -20,33 +31,53 @@ from madp_audit.verification import AuditResult, Witness
 
 # Of the claim's alpha.
 _SEARCH_SHARE, _REPLAY_SHARE, _BASELINE_SHARE = 0.5, 0.25, 0.25
-_MOST_LEAK_DRAWS = 1_000_000
-# A baseline is drawn once and compared with often, so its own error is worth halving.
-_BASELINE_DRAWS_FACTOR = 4
+_MOST_DRAWS_TO_VERIFY_AGAIN = 200_000
 _SEEDED = "A new process repeats the draws of the last one. Is the code seeded with a constant?"
 _NEW = Finding(Kind.OUTDATED_BASELINE, "The claim is new to the baseline.")
+_NEW_WAIVER = Finding(Kind.LOOSENED, "The claim held in the baseline, and a new waiver covers its violation.")
+_OTHER_PAIR = Finding(Kind.OUTDATED_BASELINE, "The baseline's pair is no longer among the claim's.")
+_REPEATS = Finding(Kind.INCONCLUSIVE, "The draws repeat, so they give no leak to store or to compare.")
 
 
 class ClaimCheck:
-    def __init__(self, runner: Runner, witnesses: WitnessFolder, before: Entry | None, alpha: float) -> None:
-        self._runner, self._settings = runner, runner.settings
-        self._witnesses, self._alpha = witnesses, alpha
-        self.entry = before
+    def __init__(self, runner: Runner, project: Project) -> None:
+        self._runner, self._settings, self._project = runner, runner.settings, project
+        self._witnesses, self._before = project.witnesses[runner.name], project.baseline.get(runner.name)
+        self._alpha = project.config.alpha / len(project.config.claims)
+        self.accepted: Entry | None = None
         self.result = ClaimResult(runner.name, runner.settings.claim)
 
     def run(self, *, update: bool) -> None:
-        """Fill in `result`, and with `update` bring `entry` up to date unless the claim fails."""
+        """Fill in `result`. With `update`, make `accepted` the new entry if there are changes to accept."""
         result = self.result
         try:
-            audit = result.audit = self._replayed() or self._runner.audit(self._alpha * _SEARCH_SHARE)
+            audit = result.audit = self._replayed() or self._search
             result.findings += self._verdict_findings(audit)
             self._save_witness(audit)
-            result.findings += self._baseline_findings(audit)
+            # A replay sees one pair, so a claim that stands all the same is still searched.
+            audit = self._search if self._stands else audit
+            for finding in self._baseline_findings(audit):  # each may depend on those before it
+                result.findings.append(finding)
             if update and self._stands and result.has(*CHANGES, Kind.OUTDATED_BASELINE):
-                self.entry = self._entry_now(audit).model_copy(update={"leak": self._new_leak(audit)})
+                self.accepted = self._measured_entry(audit)
                 result.accept_changes()
+        except DrawsRepeat:
+            result.findings.append(_REPEATS)
         except MadpAuditError as error:
             result.findings.append(Finding(Kind.ERROR, str(error)))
+
+    @cached_property
+    def _search(self) -> AuditResult:
+        """Today's audit. A law that a busy machine left untested gets a second one."""
+        audit, before = self._runner.audit(self._alpha * _SEARCH_SHARE), self._before
+        undecided = audit.profile and audit.verdict in (Verdict.NOT_REFUTED, Verdict.INCONCLUSIVE)
+        # Only an entry without a leak leaves the baseline's share of alpha unspent.
+        if not (undecided and before and before.effort and before.verdict == Verdict.VERIFIED) or before.leak:
+            return audit
+        if not asks_no_more(before, self._entry_now(audit)):
+            return audit
+        samples = min(2 * before.effort.draws, _MOST_DRAWS_TO_VERIFY_AGAIN)
+        return self._runner.audit_again(samples, self._alpha * _BASELINE_SHARE)
 
     @property
     def _stands(self) -> bool:
@@ -120,41 +151,56 @@ class ClaimCheck:
         found_from_anywhere = not witness.python and (settings.is_built_in or ".py:" in str(settings.target))
         return found_from_anywhere or self._runner.config.parent.samefile(".")
 
-    def _baseline_findings(self, audit: AuditResult) -> list[Finding]:
-        before, now = self.entry, self._entry_now(audit)
+    def _baseline_findings(self, audit: AuditResult) -> Iterator[Finding]:
+        before, now = self._before, self._entry_now(audit)
         if before is None:
-            return [_NEW] if self._stands else []
-        findings = changed_settings(before, now) + changed_account(before, now)
-        if self._stands and before.leak:
-            findings += self._leak_findings(before.leak, audit)
-        return findings
+            yield from [_NEW] * self._stands
+            return
+        yield from changed_settings(before, now) + changed_account(before, now)
+        yield from self._witnesses_left_behind(before)
+        if self.result.has(Kind.VIOLATED, Kind.MISDECLARED):
+            return
+        effort = self._effort(audit)
+        earlier = effort_of(before, self._settings.samples, effort)
+        yield from changed_power(earlier, effort)
+        if not self._stands:
+            return
+        if self.result.has(Kind.WAIVED) and before.waiver is False:
+            yield _NEW_WAIVER
+        comparison = self._compared(before, now, audit, effort.draws_to_compare(earlier))
+        yield from comparison.findings
+        if not self.result.has(*CHANGES):
+            bounded = audit.epsilon_upper is not None
+            yield from changed_verdict(before, now, bounded=bounded, outputs_changed=comparison.changed)
 
-    def _leak_findings(self, before: Leak, audit: AuditResult) -> list[Finding]:
-        if not self._settings.covers(before.inputs):
-            return [Finding(Kind.OUTDATED_BASELINE, "The baseline's pair is no longer among the claim's.")]
-        now = self._runner.count(before, self._leak_draws(audit), "compare")
-        if now is None:
-            return [
-                Finding(Kind.INCONCLUSIVE, "The draws repeat, so they cannot be compared with the baseline.")
-            ]
-        return compare(before, now, self._alpha * _BASELINE_SHARE)
+    def _witnesses_left_behind(self, before: Entry) -> Iterator[Finding]:
+        if before.witnesses not in (None, self._project.config.witnesses):
+            old = WitnessFolder.load(self._project.path.parent / str(before.witnesses), self._runner.name)
+            if {file.name for file in old.saved} - {file.name for file in self._witnesses.saved}:
+                yield Finding(Kind.POWER_FELL, f"The witnesses in {old.path} are no longer replayed.")
+
+    def _compared(self, before: Entry, now: Entry, audit: AuditResult, draws: int) -> Comparison:
+        if before.leak is None:
+            return Comparison([], changed=False)
+        if may_be_narrower(before.scope, now.scope):  # that fails already, and old inputs may no longer run
+            return Comparison([_OTHER_PAIR] * (not self._settings.covers(before.leak.inputs)), changed=False)
+        job = partial(compare_outputs, before, audit.witness, draws, self._alpha * _BASELINE_SHARE)
+        return self._runner.sample("compare", before.leak.inputs[0], job)
 
     def _entry_now(self, audit: AuditResult) -> Entry:
-        # Without a profile, an upper bound comes from counting outputs and differs from run to run.
-        upper = audit.epsilon_upper if audit.profile else None
-        return entry_for(self._settings, upper, self._runner.own_inputs)
+        return entry_for(self._project.config, self._settings, audit, self._runner.own_inputs)
 
-    def _new_leak(self, audit: AuditResult) -> Leak | None:
-        """A declared law needs none: the code is tested against it, and its epsilon is compared."""
-        if audit.profile or self._settings.law or audit.witness is None:
-            return None
-        draws = self._leak_draws(audit)
-        chosen = self._runner.choose_leak(audit.witness, draws)
-        return self._runner.count(chosen, draws * _BASELINE_DRAWS_FACTOR, "baseline")
+    def _effort(self, audit: AuditResult) -> Effort:
+        return Effort.of(self._settings, self._project.config.alpha, audit.draws)
 
-    def _leak_draws(self, audit: AuditResult) -> int:
-        settings = self._settings
-        return min(audit.draws if settings.budget else settings.samples or DEFAULT_SAMPLES, _MOST_LEAK_DRAWS)
+    def _measured_entry(self, audit: AuditResult) -> Entry:
+        """A law that verifies the claim needs no draws stored, unless a waiver would excuse leaving it."""
+        entry, witness, effort = self._entry_now(audit), audit.witness, self._effort(audit)
+        held_by_law = audit.profile and audit.verdict is Verdict.VERIFIED and not self._settings.waiver
+        if held_by_law or witness is None or not witness_is_storable(witness):
+            return entry
+        job = partial(measure_outputs, self._settings, witness, effort.draws_to_compare(effort))
+        return entry.model_copy(update=self._runner.sample("baseline", witness.pair[0], job))
 
 
 def _cause(audit: AuditResult) -> str:

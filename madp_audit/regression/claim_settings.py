@@ -101,11 +101,26 @@ class ClaimSettings(Strict):
             scope["declared"] = self.declared.model_dump(include={"sensitivity", "norm", "shape", "on_grid"})
         return {name: value for name, value in scope.items() if value is not None}
 
+    @cached_property
+    def _inputs(self) -> tuple[Neighbours | None, list[tuple[Any, Any]]]:
+        """The relation and the pairs. Where the settings have neither, a built-in target brings its own."""
+        if not (self.relation or self.pairs) and (entry := arguments.built_in(self.target)):
+            return arguments.neighbours_of(entry.neighbours), list(entry.pairs or ())
+        return self.relation, self.input_pairs
+
+    @property
+    def listed_pairs(self) -> list[tuple[Any, Any]]:
+        return self._inputs[1]
+
+    @cached_property
+    def suggested_pairs(self) -> list[tuple[Any, Any]]:
+        """Those that the relation offers to a search, the most promising first."""
+        relation = self._inputs[0]
+        return relation.pairs() if relation else []
+
     def covers(self, pair: tuple[Any, Any]) -> bool:
         """Whether the claim is known to speak of this pair. Evidence on another would accuse falsely."""
-        relation, pairs = self.relation, self.input_pairs
-        if not (relation or pairs) and (entry := arguments.built_in(self.target)):
-            relation, pairs = arguments.neighbours_of(entry.neighbours), list(entry.pairs or ())
+        relation, pairs = self._inputs
         if relation:
             return relation.are_neighbours(*pair)
         if pairs:

@@ -13,6 +13,9 @@ class Kind(StrEnum):
     REMOVED = "removed"
     ACCOUNTED_ROSE = "accounted_rose"
     LEAK_ROSE = "leak_rose"
+    SHAPE_CHANGED = "shape_changed"
+    POWER_FELL = "power_fell"
+    UNVERIFIED = "unverified"
     WAIVED = "waived"
     STALE_WAIVER = "stale_waiver"
     STALE_WITNESS = "stale_witness"
@@ -20,7 +23,17 @@ class Kind(StrEnum):
     ACCEPTED = "accepted"
 
 
-CHANGES = frozenset({Kind.LOOSENED, Kind.REMOVED, Kind.ACCOUNTED_ROSE, Kind.LEAK_ROSE})
+CHANGES = frozenset(
+    {
+        Kind.LOOSENED,
+        Kind.REMOVED,
+        Kind.ACCOUNTED_ROSE,
+        Kind.LEAK_ROSE,
+        Kind.SHAPE_CHANGED,
+        Kind.POWER_FELL,
+        Kind.UNVERIFIED,
+    }
+)
 """The failures that updating the baseline accepts."""
 
 FAILURES = CHANGES | {Kind.VIOLATED, Kind.MISDECLARED}

@@ -82,7 +82,8 @@ class CheckResult:
     def has_changes(self) -> bool:
         """Whether updating the baseline would change anything."""
         return any(
-            claim.has(*CHANGES, Kind.OUTDATED_BASELINE) and not claim.has(Kind.VIOLATED, Kind.MISDECLARED)
+            claim.has(*CHANGES, Kind.OUTDATED_BASELINE)
+            and not claim.has(Kind.VIOLATED, Kind.MISDECLARED, Kind.INCONCLUSIVE)
             for claim in self.claims
         )
 

@@ -2,29 +2,26 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from madp_audit.auditing.bounds import Evidence
-from madp_audit.auditing.drawing import Drawer, Machines
-from madp_audit.auditing.drawing.jobs import Stream, keep
+from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat
+from madp_audit.auditing.drawing.jobs import Stream
 from madp_audit.auditing.neighbours.inputs import encode_input
-from madp_audit.auditing.selection.pilot import rows_that_fit
 from madp_audit.auditing.targets import BatchRaised
-from madp_audit.claims import ApproximateDP
 from madp_audit.documents import plain
 from madp_audit.mechanisms import Additive, RandomizedResponse
 from madp_audit.progress import Progress
 from madp_audit.regression.claim_settings import ClaimSettings
-from madp_audit.regression.leak import Leak, widest_event
+from madp_audit.regression.sampler import DrawsRepeat, Sampler
 from madp_audit.verification import AuditResult, Witness, arguments, audit, replay
 from madp_audit.verification.running import machines_for
 
-_MOST_DRAWS_TO_CHOOSE = 50_000
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,17 @@ class Runner:
     progress: Progress
 
     def audit(self, alpha: float) -> AuditResult:
+        """The search. Under a waiver it goes on past the first violation, to find the worst."""
+        settings = self.settings
+        return self._audit(
+            samples=settings.samples, early_stop=settings.waiver is None, **self._options("audit", alpha)
+        )
+
+    def audit_again(self, samples: int, alpha: float) -> AuditResult:
+        """Another search, on fresh draws and with no limit on time."""
+        return self._audit(samples=samples, **self._options("audit again", alpha) | {"budget": None})
+
+    def _audit(self, **options: Any) -> AuditResult:
         settings = self.settings
         with chdir(self.config.parent):
             return audit(
@@ -46,8 +54,7 @@ class Runner:
                 pairs=settings.input_pairs or None,
                 neighbours=settings.relation,
                 outputs=settings.output_values,
-                samples=settings.samples,
-                **self._options("audit", alpha),
+                **options,
             )
 
     def replay(self, witness: Witness, label: str, alpha: float) -> AuditResult:
@@ -55,39 +62,27 @@ class Runner:
         with chdir(self.config.parent):
             return replay(replace(witness, aux=None), self.settings.mechanism, **self._options(label, alpha))
 
-    def count(self, leak: Leak, draws: int, purpose: str) -> Leak | None:
-        """The same event on a number of fresh draws that is fixed beforehand. None if they repeat."""
-        claim = ApproximateDP(0.0)
-        witness = Witness(leak.inputs, leak.description, Evidence(0, 1, 0, 1, 0.5), claim, False, leak.event)
-        options: dict[str, Any] = self._options(purpose, 0.5)
-        options |= {"claim": claim, "declared": None, "budget": None}
-        with chdir(self.config.parent):
-            found = replay(
-                witness, self.settings.mechanism, samples=draws, early_stop=False, **options
-            ).witness
-        if found is None:
-            return None
-        counts = {name: getattr(found.evidence, name) for name in ("draws", "hits", "other_hits")}
-        return leak.model_copy(update=counts)
-
-    def choose_leak(self, witness: Witness, draws: int) -> Leak:
-        """The best event for a baseline on the witness's pair and score. It is yet to be counted."""
-        score = witness.event().score
-        try:
-            sides = self._outcomes(witness.pair, draws, singly=False)
-        except BatchRaised:
-            sides = self._outcomes(witness.pair, draws, singly=True)
-        event = widest_event(score, *map(score, sides))
-        pair = [encode_input(x) for x in witness.pair]
-        return Leak(
-            description=str(event), draws=1, hits=0, other_hits=0, pair=pair, event=plain(event.to_json())
-        )
+    def sample(self, purpose: str, first_input: Any, job: Callable[[Sampler], T]) -> T:
+        """Run `job` on fresh draws. It starts again if the target needs single calls, or one process."""
+        singly, spread = False, True
+        while True:
+            try:
+                with self._drawer(purpose, singly=singly, spread=spread) as drawer:
+                    return job(Sampler(drawer, first_input))
+            except BatchRaised:
+                if singly:
+                    raise
+                singly = True
+            except WorkersRepeat:
+                if not spread:
+                    raise DrawsRepeat from None
+                spread = False
 
     def starts_as_before(self, witness: Witness) -> bool:
         """Whether a new process repeats the audit's first draws, as code that is seeded on import does."""
         if (first := witness.first_draws) is None:
             return False
-        with self._drawer("restart", singly=False) as drawer:
+        with self._drawer("restart", singly=False, spread=False) as drawer:
             with suppress(BatchRaised):
                 drawer.open(first.input, first.mark.draws, math.inf)
             return drawer.mark is not None and drawer.mark.digest == first.mark.digest
@@ -106,23 +101,16 @@ class Runner:
             return plain({name: getattr(law, name) for name in ("sensitivity", "norm", "shape", "on_grid")})
         return None
 
-    def _outcomes(self, pair: tuple[Any, Any], draws: int, *, singly: bool) -> list[Any]:
-        with self._drawer("choose", singly=singly) as drawer:
-            drawer.open(pair[0], 8, math.inf)
-            numbers = drawer.inputs.numbers(pair)
-            rows = min(draws, _MOST_DRAWS_TO_CHOOSE, rows_that_fit(2, drawer.width))
-            outcomes = drawer.read(dict.fromkeys(numbers, keep), rows)
-            return [outcomes[number] for number in numbers]
-
     @contextmanager
-    def _drawer(self, purpose: str, *, singly: bool) -> Iterator[Drawer]:
+    def _drawer(self, purpose: str, *, singly: bool, spread: bool) -> Iterator[Drawer]:
         settings = self.settings
         with chdir(self.config.parent):
             target, subject = arguments.target_of(
                 settings.mechanism, settings.aux_value, settings.python, settings.timeout
             )
             stream = Stream(target.one_at_a_time() if singly else target, (self._seed_for(purpose),))
-            machines = machines_for(subject, 1, None, self._isolated)
+            workers, scheduler = (self.machines.workers, self.machines.scheduler) if spread else (1, None)
+            machines = machines_for(subject, workers, scheduler, self._isolated)
             with closing(Drawer(stream, machines, self.progress)) as drawer:
                 yield drawer
 

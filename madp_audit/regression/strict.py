@@ -11,6 +11,8 @@ def _whole(value: Any) -> Any:
 
 
 Count = Annotated[int, BeforeValidator(_whole), Field(gt=0)]
+Draws = Annotated[int, Field(gt=0, le=10**15)]
+Hits = Annotated[int, Field(ge=0)]
 Text = Annotated[str, Field(pattern=r"\S")]
 
 

@@ -191,7 +191,7 @@ HEAD = '{"kind": "privacy baseline", "format_version": '
     ("path", "content", "message"),
     [
         (BASELINE, "<<<<<<< HEAD\n", "is damaged"),
-        (BASELINE, HEAD + "2}", "upgrade madp-audit"),
+        (BASELINE, HEAD + "3}", "upgrade madp-audit"),
         (BASELINE, HEAD + '1, "claims": {"sum": {"claim": {}}}}', "damaged at sum.scope"),
         (Path("privacy-witnesses/sum/old.json"), '{"kind": "witness", "format_version": 1}', "it lacks"),
     ],

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from madp_audit.auditing.attacks import Attack
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.scores import Column
 from madp_audit.regression.findings import Kind
-from madp_audit.regression.leak import Leak, compare, widest_event
+from madp_audit.regression.leak import Leak, compare
+from madp_audit.regression.leak_choice import best_range
 
 SCORE = Column("y")
 
@@ -46,6 +48,10 @@ def test_a_rise_must_exceed_the_error_of_the_baseline_too():
     now = counted(650_000, 350_000, 10**6)
     assert rose(counted(600_000, 400_000, 10**6), now)
     assert not rose(counted(60, 40, 100), now)
+
+
+def widest_event(score, first, second):
+    return best_range(Attack(score), [first, second], 0.0).event
 
 
 def advantage(event, first, second):

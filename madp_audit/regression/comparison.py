@@ -1,0 +1,169 @@
+"""Measuring a claim's outputs for the baseline, and comparing today's with them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from madp_audit.auditing.attacks import Attack
+from madp_audit.auditing.events import Event
+from madp_audit.auditing.measures import reference_point
+from madp_audit.auditing.neighbours.inputs import decode_input, encode_input
+from madp_audit.auditing.scores import Column, DeclaredLoss
+from madp_audit.auditing.scores.score import listed
+from madp_audit.errors import UsageError
+from madp_audit.regression.baseline import DRAWS_FACTOR, Entry
+from madp_audit.regression.claim_settings import ClaimSettings, pair_key
+from madp_audit.regression.drift import sources
+from madp_audit.regression.findings import Finding, Kind
+from madp_audit.regression.leak import LARGEST_EPSILON, Leak, compare, could_hide_a_rise, moved
+from madp_audit.regression.leak_choice import Measure, choose_leaks
+from madp_audit.regression.sampler import Pair, Sampler
+from madp_audit.regression.snapshot import Differences, differences, take_snapshot
+from madp_audit.verification import Witness
+
+# Of the comparison's alpha: for a rise of a stored leak, for any move of one, and for the snapshot.
+_RISE_SHARE, _MOVE_SHARE, _SNAPSHOT_SHARE = 0.5, 0.1, 0.4
+# Above the claimed epsilon: where a waived leak is measured too.
+_EPSILON_STEPS = (0.0, 1.0, 3.0)
+_MOST_LISTED_INPUTS = 200
+_MOST_SUGGESTED_INPUTS, _MOST_SUGGESTED_IF_THOROUGH = 6, 64
+_DRAWS_TO_LOOK = 10_000
+_PARTS_SHOWN = 3
+_UNTOLD = (
+    "The outputs changed, and they give the input away so surely, then as now, that no draws can show "
+    "whether the leak grew."
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """changed: the draws prove that the outputs no longer follow the baseline's law."""
+
+    findings: list[Finding]
+    changed: bool
+
+
+def measure_outputs(
+    settings: ClaimSettings, witness: Witness, draws: int, sampler: Sampler
+) -> dict[str, Any]:
+    """The fields of an entry that hold its leaks and its snapshot. `witness` is today's search's."""
+    pairs = _distinct([witness.pair, *settings.listed_pairs[:1], *settings.suggested_pairs[:1]])
+    chosen = choose_leaks(sampler, pairs, _attacks_of(witness), _measures(settings), draws)
+    widest, *others = sampler.count(chosen, draws * DRAWS_FACTOR)
+    score, inputs = _event_of(widest).score, _other_inputs(settings, widest.inputs)
+    waived = settings.waiver is not None
+    snapshot = take_snapshot(sampler, score, widest.inputs, inputs, draws, DRAWS_FACTOR, waived=waived)
+    return {"leak": widest, "other_leaks": others, "snapshot": snapshot}
+
+
+def compare_outputs(
+    before: Entry, witness: Witness | None, draws: int, alpha: float, sampler: Sampler
+) -> Comparison:
+    """On unchanged code there is any finding with probability at most alpha."""
+    leaks, seen = before.leaks, Differences()
+    if before.snapshot:
+        seen = differences(before.snapshot, sampler, draws, alpha * _SNAPSHOT_SHARE)
+    else:
+        # Kept draws are the ones that are searched for noise shared within a batch.
+        sampler.outcomes(leaks[0].inputs[0], min(draws, _DRAWS_TO_LOOK) // 2 + 1)
+    counted, level = sampler.count(leaks, draws), alpha * _RISE_SHARE / len(leaks)
+    if failures := _reshaped(seen) + _rises(leaks, counted, level):
+        return Comparison(failures, changed=True)
+    moves = [
+        (old, new)
+        for old, new in zip(leaks, counted, strict=True)
+        if moved(old, new, alpha * _MOVE_SHARE / len(leaks))
+    ]
+    if not (moves or seen.values or seen.parts):
+        return Comparison([], changed=False)
+    # The outputs are proven to differ, so what follows cannot raise an alarm on unchanged code.
+    if not before.snapshot and (gone := _columns_gone(leaks[0], sampler, draws)):
+        return Comparison([Finding(Kind.SHAPE_CHANGED, f"The outputs no longer have {gone}.")], changed=True)
+    anew = sampler.count(_chosen_anew(leaks, witness, sampler, draws), draws)
+    findings = _rises(leaks, anew, level)
+    if not findings and (moves or seen.noise) and could_hide_a_rise(leaks[0], anew[0], level):
+        findings = [Finding(Kind.LEAK_ROSE, _UNTOLD)]
+    elif not findings and (moves or seen.noise or seen.parts):
+        message = "The outputs changed, and no larger leak was found in them"
+        findings = [Finding(Kind.OUTDATED_BASELINE, f"{message} ({anew[0]}; in the baseline, {leaks[0]}).")]
+    return Comparison(findings, changed=True)
+
+
+def _measures(settings: ClaimSettings) -> list[Measure]:
+    """The advantage comes first. Without a waiver, a leak past the claim is the search's to find."""
+    if settings.waiver is None:
+        return [Measure()]
+    claimed = reference_point(settings.claim).epsilon
+    epsilons = dict.fromkeys([0.0, *(min(claimed + step, LARGEST_EPSILON) for step in _EPSILON_STEPS)])
+    readings = (False, True) if settings.floats == "fail" else (False,)
+    return [Measure(epsilon, on_bits) for on_bits in readings for epsilon in epsilons]
+
+
+def _other_inputs(settings: ClaimSettings, pair: Pair) -> list[Any]:
+    thorough = settings.waiver is not None or settings.outputs is not None
+    limits = (_MOST_LISTED_INPUTS, _MOST_SUGGESTED_IF_THOROUGH if thorough else _MOST_SUGGESTED_INPUTS)
+    taken, others = {_key(x) for x in pair}, []
+    for pairs, most in zip((settings.listed_pairs, settings.suggested_pairs), limits, strict=True):
+        fresh = {key: x for each in pairs for x in each if (key := _key(x)) not in taken}
+        taken.update(fresh)
+        others += list(fresh.values())[:most]
+    return others
+
+
+def _key(x: Any) -> str:
+    return repr(encode_input(x))
+
+
+def _distinct(pairs: list[Pair]) -> list[Pair]:
+    return list({pair_key(map(encode_input, pair)): pair for pair in pairs}.values())
+
+
+def _attacks_of(witness: Witness | None) -> list[Attack]:
+    """A score that needs the declaration is of no use for code that may not follow it."""
+    if witness is None or witness.stored_event["score"]["kind"] == DeclaredLoss.kind:
+        return []
+    return [Attack(witness.event().score, fitted=False, on_bits=witness.on_bits)]
+
+
+def _event_of(leak: Leak) -> Event:
+    return Event.from_json(leak.event, None, leak.inputs)
+
+
+def _chosen_anew(leaks: list[Leak], witness: Witness | None, sampler: Sampler, draws: int) -> list[Leak]:
+    pairs = [leak.inputs for leak in leaks] + (
+        [witness.pair] if witness and witness_is_storable(witness) else []
+    )
+    measures = [Measure(leak.epsilon, leak.on_bits) for leak in leaks]
+    return choose_leaks(sampler, _distinct(pairs), _attacks_of(witness), measures, draws)
+
+
+def witness_is_storable(witness: Witness) -> bool:
+    """Only the worst pair of a `Mechanism` can be of a type that JSON cannot bring back."""
+    try:
+        decode_input(encode_input(list(witness.pair)))
+    except UsageError:
+        return False
+    return True
+
+
+def _rises(before: list[Leak], now: list[Leak], level: float) -> list[Finding]:
+    """The first rise alone, since the rest are mostly the same leak."""
+    return [finding for old, new in zip(before, now, strict=True) for finding in compare(old, new, level)][:1]
+
+
+def _reshaped(seen: Differences) -> list[Finding]:
+    for x, parts in seen.parts:
+        if changes := sorted((part for part in parts if part.reshapes), key=lambda part: -part.now):
+            more = f"; and {len(changes) - _PARTS_SHOWN:,} more" * (len(changes) > _PARTS_SHOWN)
+            shown = "; ".join(map(str, changes[:_PARTS_SHOWN])) + more
+            return [Finding(Kind.SHAPE_CHANGED, f"The outputs on {x!r:.60} have other parts: {shown}.")]
+    return []
+
+
+def _columns_gone(leak: Leak, sampler: Sampler, draws: int) -> str:
+    """The columns that the leak's event reads, if today's outputs have none of them. Otherwise nothing."""
+    columns = [each for each in sources(_event_of(leak).score) if isinstance(each, Column)]
+    sides = sampler.pair_outcomes(leak.inputs, min(draws, _DRAWS_TO_LOOK))
+    gone = all(np.isnan(column(side)).all() for column in columns for side in sides)
+    return listed(columns) if gone else ""

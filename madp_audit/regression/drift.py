@@ -1,0 +1,37 @@
+"""Numbers that follow the clock or the count of calls, and so cannot be compared between runs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from madp_audit.auditing.attacks import Training
+from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.scores import Bits, Column, Score, Summary
+
+# In standard errors. It only decides what a baseline watches, so it need not be exact.
+_CLEAR = 6.0
+
+
+def drifting_columns(sides: tuple[Outcomes, Outcomes]) -> set[Score]:
+    """The columns that differ between the earlier and the later draws on one input."""
+    drifting: set[Score] = set()
+    for side in sides:
+        if half := len(side) // 2:
+            columns = Training((side.take(slice(half)), side.take(slice(half, None)))).columns
+            clear = np.flatnonzero(columns.contrasts[0] > _CLEAR) if len(columns) else ()
+            drifting.update(columns.scores[place] for place in clear)
+    return drifting
+
+
+def is_steady(score: Score, drifting: set[Score]) -> bool:
+    """Whether the score reads none of the drifting columns."""
+    return not (drifting and any(not isinstance(each, Column) or each in drifting for each in sources(score)))
+
+
+def sources(score: Score) -> Iterator[Score]:
+    """The columns that a score is computed from, and the summaries that stand for all of them."""
+    inner = [*getattr(score, "features", ()), getattr(score, "of", None)]
+    if isinstance(score, Column | Summary) or (isinstance(score, Bits) and score.of is None):
+        yield score
+    for each in filter(None, inner):
+        yield from sources(each)
