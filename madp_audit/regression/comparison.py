@@ -70,11 +70,8 @@ def compare_outputs(
     counted, level = sampler.count(leaks, draws), alpha * _RISE_SHARE / len(leaks)
     if failures := _reshaped(seen) + _rises(leaks, counted, level):
         return Comparison(failures, changed=True)
-    moves = [
-        (old, new)
-        for old, new in zip(leaks, counted, strict=True)
-        if moved(old, new, alpha * _MOVE_SHARE / len(leaks))
-    ]
+    move_level = alpha * _MOVE_SHARE / len(leaks)
+    moves = any(moved(old, new, move_level) for old, new in zip(leaks, counted, strict=True))
     if not (moves or seen.values or seen.parts):
         return Comparison([], changed=False)
     # The outputs are proven to differ, so what follows cannot raise an alarm on unchanged code.
@@ -82,9 +79,9 @@ def compare_outputs(
         return Comparison([Finding(Kind.SHAPE_CHANGED, f"The outputs no longer have {gone}.")], changed=True)
     anew = sampler.count(_chosen_anew(leaks, witness, sampler, draws), draws)
     findings = _rises(leaks, anew, level)
-    if not findings and (moves or seen.noise) and could_hide_a_rise(leaks[0], anew[0], level):
+    if not findings and (seen.sharper or not before.snapshot) and could_hide_a_rise(leaks[0], anew[0], level):
         findings = [Finding(Kind.LEAK_ROSE, _UNTOLD)]
-    elif not findings and (moves or seen.noise or seen.parts):
+    elif not findings and (moves or seen.sharper or seen.parts):
         message = "The outputs changed, and no larger leak was found in them"
         findings = [Finding(Kind.OUTDATED_BASELINE, f"{message} ({anew[0]}; in the baseline, {leaks[0]}).")]
     return Comparison(findings, changed=True)

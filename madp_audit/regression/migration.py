@@ -16,11 +16,14 @@ def effort_of(before: Entry, samples: int | None, now: Effort) -> Effort:
     if before.effort:
         return before.effort
     limit = before.samples or DEFAULT_SAMPLES
-    drawn = max(before.leak.draws // DRAWS_FACTOR, 1) if before.leak else None
-    by_default = before.samples is None and drawn is not None and _NEARLY_ALL * limit <= drawn <= limit
-    lowered = samples != before.samples and (samples or 0) < limit
-    if not (by_default or lowered or now.seconds is None):
-        return now.model_copy(update={"draws": min(drawn or now.draws, now.samples or MOST_DRAWS_COMPARED)})
-    # A count that reached its limit says that the search was not cut short.
-    draws = drawn if drawn and drawn < _NEARLY_ALL * min(limit, MOST_DRAWS_COMPARED) else limit
-    return Effort(samples=draws, seconds=None, alpha=now.alpha, draws=draws)
+    drawn = max(before.leak.draws // DRAWS_FACTOR, 1) if before.leak else limit
+    # Only a budget stops short of the limit, or goes past the default.
+    in_full = drawn >= _NEARLY_ALL * min(limit, MOST_DRAWS_COMPARED) and bool(
+        before.samples or drawn <= limit
+    )
+    draws = limit if in_full else drawn
+    had_no_budget = in_full and before.samples is None and before.leak is not None
+    lowered = samples != before.samples and (samples or 0) < draws
+    if had_no_budget or lowered or now.seconds is None:
+        return Effort(samples=draws, seconds=None, alpha=now.alpha, draws=draws)
+    return now.model_copy(update={"draws": draws}) if before.leak else now

@@ -64,25 +64,27 @@ class Runner:
 
     def sample(self, purpose: str, first_input: Any, job: Callable[[Sampler], T]) -> T:
         """Run `job` on fresh draws. It starts again if the target needs single calls, or one process."""
-        singly, spread = False, True
+        singly, machines = False, replace(self.machines, isolate=self._isolated)
+        alone = Machines(1, isolate=self._isolated)
         while True:
             try:
-                with self._drawer(purpose, singly=singly, spread=spread) as drawer:
+                with self._drawer(purpose, machines, singly=singly) as drawer:
                     return job(Sampler(drawer, first_input))
             except BatchRaised:
                 if singly:
                     raise
                 singly = True
             except WorkersRepeat:
-                if not spread:
+                if machines == alone:
                     raise DrawsRepeat from None
-                spread = False
+                machines = alone
 
     def starts_as_before(self, witness: Witness) -> bool:
         """Whether a new process repeats the audit's first draws, as code that is seeded on import does."""
         if (first := witness.first_draws) is None:
             return False
-        with self._drawer("restart", singly=False, spread=False) as drawer:
+        # In this process, an imported module would go on with its stream.
+        with self._drawer("restart", Machines(1, isolate=True), singly=False) as drawer:
             with suppress(BatchRaised):
                 drawer.open(first.input, first.mark.draws, math.inf)
             return drawer.mark is not None and drawer.mark.digest == first.mark.digest
@@ -102,15 +104,14 @@ class Runner:
         return None
 
     @contextmanager
-    def _drawer(self, purpose: str, *, singly: bool, spread: bool) -> Iterator[Drawer]:
+    def _drawer(self, purpose: str, wanted: Machines, *, singly: bool) -> Iterator[Drawer]:
         settings = self.settings
         with chdir(self.config.parent):
             target, subject = arguments.target_of(
                 settings.mechanism, settings.aux_value, settings.python, settings.timeout
             )
             stream = Stream(target.one_at_a_time() if singly else target, (self._seed_for(purpose),))
-            workers, scheduler = (self.machines.workers, self.machines.scheduler) if spread else (1, None)
-            machines = machines_for(subject, workers, scheduler, self._isolated)
+            machines = machines_for(subject, wanted.workers, wanted.scheduler, wanted.isolate)
             with closing(Drawer(stream, machines, self.progress)) as drawer:
                 yield drawer
 

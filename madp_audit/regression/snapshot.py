@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import model_validator
 
 from madp_audit.auditing.attacks import Training
@@ -27,7 +28,7 @@ from madp_audit.regression.strict import Hits, Strict
 _MOST_DRAWS, _FEWEST_ON_THE_PAIR, _FEWEST_ELSEWHERE = 25_000, 500, 64
 _DRAWS_TO_CUT = 2000
 _QUANTILES = np.array([0.03, 0.2, 0.5, 0.8, 0.97])
-_MOST_COLUMNS, _MOST_COLUMNS_IF_WAIVED = 3, 16
+_MOST_COLUMNS, _MOST_COLUMNS_IF_WAIVED = 8, 16
 _OVER_ALL_NUMBERS = (
     Summary("sum of the numbers"),
     Summary("smallest number"),
@@ -36,6 +37,9 @@ _OVER_ALL_NUMBERS = (
 )
 # The outermost cuts stay this far from the draws, relative to their size, so that rounding cannot cross them.
 _CLEARANCE = 1e-6
+# A number in fewer cells may be a process id or a date.
+_CELLS_OF_NOISE = 3
+_TAIL = 0.35
 
 
 class InputRecord(Strict):
@@ -73,11 +77,15 @@ class Snapshot(Strict):
 
 @dataclass
 class Differences:
-    """parts: by input. values: some score's law changed. noise: so did that of a number with noise in it."""
+    """How today's outputs differ from a snapshot's.
+
+    parts: the changed parts, by input. values: the law of some score changed.
+    sharper: the leak's score, or a number with noise in it, changed in another way than by spreading out.
+    """
 
     parts: list[tuple[Any, list[PartChange]]] = field(default_factory=list)
     values: bool = False
-    noise: bool = False
+    sharper: bool = False
 
 
 def take_snapshot(
@@ -109,7 +117,7 @@ def take_snapshot(
 def differences(before: Snapshot, sampler: Sampler, draws: int, alpha: float) -> Differences:
     """On unchanged code there is any with probability at most alpha: half for parts and half for cells."""
     found, scores = Differences(), before.read_scores()
-    cells = sum(len(counts) for record in before.inputs for counts in record.counts)
+    level = alpha / 2 / sum(len(counts) for record in before.inputs for counts in record.counts)
     for record, own in zip(before.inputs, _draws_by_input(draws, len(before.inputs)), strict=True):
         x = decode_input(record.input)
         outcomes = sampler.outcomes(x, own)
@@ -117,12 +125,23 @@ def differences(before: Snapshot, sampler: Sampler, draws: int, alpha: float) ->
             found.parts.append((x, changed))
         for score, cuts, counts in zip(scores, record.cuts, record.counts, strict=True):
             now = cell_counts(_read(score, outcomes), np.array(cuts))
-            if shifts(counts, record.shape.draws, now, len(outcomes), alpha / 2 / cells).any():
+            if shifts(counts, record.shape.draws, now, len(outcomes), level).any():
+                noisy = isinstance(score, Column) and sum(map(bool, counts)) >= _CELLS_OF_NOISE
                 found.values = True
-                found.noise |= score is scores[0] or (
-                    isinstance(score, Column) and np.count_nonzero(counts) > 2
-                )
+                found.sharper |= (score is scores[0] or noisy) and not _spread_out(counts, now, level)
     return found
+
+
+def _spread_out(before: ArrayLike, now: ArrayLike, level: float) -> bool:
+    """Whether draws moved from the middle into both tails, and out of neither."""
+    old, new = np.asarray(before), np.asarray(now)
+    for order in (slice(-1), slice(-2, None, -1)):  # from below and from above, without the cell for NaN
+        old_tails, new_tails = np.cumsum(old[order]), np.cumsum(new[order])
+        outer = old_tails < _TAIL * old.sum()
+        signs = shifts(old_tails[outer], old.sum(), new_tails[outer], new.sum(), level)
+        if (signs < 0).any() or not signs.any():
+            return False
+    return True
 
 
 def _draws_by_input(draws: int, inputs: int) -> Iterator[int]:
