@@ -4,7 +4,7 @@ Each row gets a random key. Those with the least keys choose the events and the 
 order of the rows does not matter and only the first kind are held in memory.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from madp_audit.auditing.bounds import Floats
 from madp_audit.auditing.drawing.repeats import WINDOW
 from madp_audit.auditing.events import Event, count_hits
 from madp_audit.auditing.observations import Observations, Repeat
-from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.auditing.question import Question
 from madp_audit.auditing.selection.contender import Arsenal, Contender
@@ -58,16 +58,17 @@ def _outcomes_in(chunk: Any) -> Outcomes:
     return Outcomes.from_array(chunk.astype(widest, copy=False) if widest else chunk)
 
 
-class _Sample:
+class Sample:
     """The rows of a log that have the least keys, in the order of their keys."""
 
     def __init__(self, log: Log, progress: Progress) -> None:
-        self.rows, self.repeats = 0, False
+        self.rows, self.repeats, self.unread = 0, False, Unread()
         self._parts: list[tuple[Outcomes, Floats]] = []
         self._start, self._cutoff = b"", 1.0
         for chunk, keys in log.keyed():
             self._look_for_repeats(chunk)
             self.rows += len(chunk)
+            self.unread |= chunk.unread
             self._offer(chunk, keys)
             progress(Update(f"reading {log.name}", 0, 1, f"{self.rows:,} rows"))
         if self.rows < 2:
@@ -113,8 +114,10 @@ def _room(rows: Outcomes, order: np.ndarray) -> int:
     return min(room, _MOST_ROWS)
 
 
-def observe_logs(logs: tuple[Log, Log], question: Question, progress: Progress) -> Observations:
-    samples = [_Sample(log, progress) for log in logs]
+def observe_logs(
+    logs: Sequence[Log], samples: Sequence[Sample], question: Question, progress: Progress
+) -> Observations:
+    """Choose events on the sample of each of two logs, and count them on the other rows."""
     pair = (logs[0].name, logs[1].name)
     pilots = [sample.least(pilot_draws(sample.rows, 1)) for sample in samples]
     finals = [sample.rows - len(keys) for sample, (_, keys) in zip(samples, pilots, strict=True)]
@@ -123,12 +126,13 @@ def observe_logs(logs: tuple[Log, Log], question: Question, progress: Progress) 
     goal = Goal(question.claim, question.alpha, min(finals))
     trials = contender.trials(goal)
     events = [trial.event for trial in trials]
-    hits = np.array(
+    counts = np.array(
         [
             _count(log, events, keys[-1], final, progress)
             for log, (_, keys), final in zip(logs, pilots, finals, strict=True)
         ]
     )
+    hits, raised = counts[:, :-1], counts[:, -1]
     return Observations(
         question,
         [trial.finding(pair, hits[:, place], finals, question.alpha) for place, trial in enumerate(trials)],
@@ -137,16 +141,20 @@ def observe_logs(logs: tuple[Log, Log], question: Question, progress: Progress) 
         histogram=contender.histogram(trials[0]),
         pilot_draws=min(len(keys) for _, keys in pilots),
         repeat=Repeat.WITHIN_RUN if any(sample.repeats for sample in samples) else None,
+        unread=samples[0].unread | samples[1].unread,
+        raised_share=float(raised.sum() / max(sum(finals), 1)),
     )
 
 
 def _count(log: Log, events: list[Event], cutoff: float, expected: int, progress: Progress) -> np.ndarray:
-    hits, rows = np.zeros(len(events), dtype=np.int64), 0
+    """The hits of each event on the rows that certify, and then how many of those rows are exceptions."""
+    hits, rows = np.zeros(len(events) + 1, dtype=np.int64), 0
     for chunk, keys in log.keyed():
         fresh = np.flatnonzero(keys > cutoff)
         if len(fresh):
+            outcomes = chunk.take(fresh)
             with np.errstate(all="ignore"):
-                hits += count_hits(events, chunk.take(fresh))
+                hits += [*count_hits(events, outcomes), outcomes.raised]
         rows += len(fresh)
         progress(Update(f"certifying on {log.name}", rows, expected))
     if rows != expected:

@@ -34,6 +34,10 @@ def samples(
     decimal: Annotated[
         str | None, Option(metavar="point|comma", help="The decimal mark, where the file leaves it open.")
     ] = None,
+    two_writers: Annotated[
+        bool,
+        Option("--two-writers", help="Different code wrote the sides: types, shapes and digits are no leak."),
+    ] = False,
     alpha: options.Alpha = 0.05,
     floats: options.Floats = "report",
     out: options.Out = None,
@@ -60,6 +64,7 @@ def samples(
                 rng=seed,
                 floats=floats,
                 names=names,
+                two_writers=two_writers,
                 progress=progress,
             )
         return replace(result, target=" and ".join(map(str, paths)), notes=(*result.notes, *logs.notes))

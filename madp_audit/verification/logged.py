@@ -1,22 +1,36 @@
 """Auditing outputs that were logged."""
 
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from madp_audit.auditing.budget import MAX_SAMPLES, Budget
-from madp_audit.auditing.logged import Chunks, Log, observe_logs
+from madp_audit.auditing.logged import Chunks, Log, Sample, observe_logs
+from madp_audit.auditing.logs import Side
+from madp_audit.auditing.logs.reconciling import (
+    Difference,
+    Rounding,
+    Survey,
+    Writers,
+    differences,
+    mostly_failed,
+    rewritten,
+)
+from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.question import Question
 from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError
 from madp_audit.progress import Progress, silent
+from madp_audit.verdict import Verdict
 from madp_audit.verification import arguments
 from madp_audit.verification.conclusion import Subject, conclude
 from madp_audit.verification.result import AuditResult
 
 _ROWS_A_CHUNK = 2**14
+_MOST_NAMED = 5
 # The outputs may have been drawn from the same seed, and the split must not follow their noise.
 _OWN_STREAM = 0x6D616470
 
@@ -32,12 +46,17 @@ def audit_samples(
     rng: Any = None,
     floats: str = "report",
     names: tuple[str, str] = ("first", "second"),
+    two_writers: bool = False,
     progress: Progress = silent,
 ) -> AuditResult:
     """Test a claim on the outputs of independent runs on two neighbouring inputs, in any order.
 
     Each of `first` and `second` is a list or an array of outputs, or a function that yields them in such
-    chunks. A function is called twice and must yield the same outputs both times.
+    chunks. A function is called at least twice and must yield the same outputs each time.
+
+    Counters and timestamps are left out, and differences in how the sides are written are reconciled. If
+    the verdict hangs on one that the mechanism may have caused, UsageError says so. `two_writers` states
+    that different code wrote the sides, so that such differences are no leak.
     """
     stated, seed = arguments.claim_of(epsilon, delta, claim), arguments.seed_of(rng)
     question = Question(
@@ -46,24 +65,151 @@ def audit_samples(
     seeds = np.random.SeedSequence(seed, spawn_key=(_OWN_STREAM,)).spawn(2)
     # One NaN turns a whole array of integers into floats, so there a type is no output of the mechanism.
     typed = not any(hasattr(side, "__array__") for side in (first, second))
-    if all(hasattr(side, "iloc") and hasattr(side, "columns") for side in (first, second)):
-        # Nor is the order of a frame's columns.
-        first, second = (side[sorted(side.columns, key=repr)] for side in (first, second))
-    logs = (
-        Log(names[0], _chunks_of(first), seeds[0], typed),
-        Log(names[1], _chunks_of(second), seeds[1], typed),
+    holders = _holder(first), _holder(second)
+    files = isinstance(first, Side) and isinstance(second, Side)
+    writers = Writers(names, stated=two_writers, unlike=holders[0] != holders[1], files=files, typed=typed)
+    logs = [
+        Log(name, _chunks_of(side, like=other), own, typed)
+        for name, side, other, own in zip(names, (first, second), (second, first), seeds, strict=True)
+    ]
+    survey = Survey()
+    samples = [
+        Sample(replace(log, chunks=partial(survey.watching, side, log.chunks())), progress)
+        for side, log in enumerate(logs)
+    ]
+    found = differences(survey, writers)
+    audit = _Audit(logs, survey, question, seed, progress, _failures(logs, survey, found))
+    if not any(each.edit for each in found):
+        return audit.of(logs, samples, found)
+    del samples
+    return _reconciled(audit, found)
+
+
+@dataclass(frozen=True)
+class _Audit:
+    """Audits of the same two logs, each with some differences between them removed."""
+
+    logs: Sequence[Log]
+    survey: Survey
+    question: Question
+    seed: int
+    progress: Progress
+    failures: Unread
+
+    def without(self, found: Sequence[Difference], rounding: Rounding = Rounding.FAIR) -> AuditResult:
+        def chunks(log: Log, side: int) -> Iterable[Any]:
+            return rewritten(log.chunks(), self.survey.root, found, rounding, side)
+
+        logs = self.logs
+        if any(each.edit for each in found):
+            logs = [replace(log, chunks=partial(chunks, log, side)) for side, log in enumerate(logs)]
+        return self.of(logs, [Sample(log, self.progress) for log in logs], found)
+
+    def of(self, logs: Sequence[Log], samples: Sequence[Sample], found: Sequence[Difference]) -> AuditResult:
+        seen = observe_logs(logs, samples, self.question, self.progress)
+        seen.unread |= self.failures
+        seen.notes += _notes(found)
+        return conclude(seen, Subject(" and ".join(log.name for log in logs)), self.seed)
+
+
+def _reconciled(audit: _Audit, found: Sequence[Difference]) -> AuditResult:
+    """`violated` must hold on every reading of the logs, and so must a pass. Between them lies a refusal."""
+    result = first = audit.without(found)
+    rounding = Rounding.FAIR
+    others = [way for way in Rounding if way is not rounding and any(way in each.roundings for each in found)]
+    while result.verdict is Verdict.VIOLATED:
+        if not others:
+            return first
+        rounding = others.pop(0)
+        result = audit.without(found, rounding)
+    if not rounding.to_nearest:
+        raise UsageError(
+            f"{_listed([each for each in found if each.precision])}. That breaks the claim if the shorter "
+            f"numbers were rounded to the nearest, and not if {rounding.value}; log both with all digits"
+        )
+    doubts = [each for each in found if each.doubtful]
+    if doubts and audit.without([each for each in found if not each.doubtful]).verdict is Verdict.VIOLATED:
+        raise _undecided(doubts)
+    return result
+
+
+def _undecided(doubts: Sequence[Difference]) -> UsageError:
+    remedies = []
+    if any(each.is_counter for each in doubts):
+        remedies.append("leave out what only numbers or times the rows (--value names the output columns)")
+    if not all(each.is_counter for each in doubts):
+        remedies.append("write both with the same code, or give --two-writers (two_writers=True in Python)")
+    return UsageError(
+        f"{_listed(doubts)}. The claim is broken as the logs stand, and not without that. If the mechanism "
+        f"releases that difference, it is a leak. If it comes from how the logs were written, "
+        f"{', and '.join(remedies)}"
     )
-    return conclude(observe_logs(logs, question, progress), Subject(" and ".join(names)), seed)
 
 
-def _chunks_of(outputs: Any) -> Chunks:
+def _listed(found: Sequence[Difference]) -> str:
+    """Fields that differ in the same way are named together."""
+    fields: dict[str, list[str]] = {}
+    for each in found:
+        fields.setdefault(each.words, []).append(each.field.name)
+    parts = [
+        names[0] + (f" (like {len(names) - 1} more fields)" if names[1:] else "") + f" {words}"
+        for words, names in fields.items()
+    ]
+    return "; ".join(parts[:_MOST_NAMED] + ["and more"] * (len(parts) > _MOST_NAMED))
+
+
+def _notes(found: Sequence[Difference]) -> Iterator[str]:
+    yield from (f"Left out: {each.field.name} {each.words}." for each in found if each.is_counter)
+    if others := [each for each in found if not each.is_counter]:
+        yield f"Reconciled: {_listed(others)}."
+    if any(each.precision for each in found):
+        yield "The float bits were audited after that rounding, so a leak through lower ones is hidden."
+
+
+def _failures(logs: Sequence[Log], survey: Survey, found: Sequence[Difference]) -> Unread:
+    counters = {each.field for each in found if each.is_counter}
+    return Unread(
+        cut=frozenset(
+            f"90% or more of the rows of {log.name} are missing or errors, so they say little of what the "
+            "mechanism releases. Mend what makes those runs fail, and log them again."
+            for side, log in enumerate(logs)
+            if mostly_failed(survey, side, log.chunks, counters)
+        )
+    )
+
+
+def _is_frame(outputs: Any) -> bool:
+    return hasattr(outputs, "iloc") and hasattr(outputs, "columns")
+
+
+def _holder(outputs: Any) -> str:
+    """The format or the kind of object that holds a side, each of which has its own types and shapes."""
+    if isinstance(outputs, Side):
+        return outputs.source
+    return "frame" if _is_frame(outputs) else "array" if hasattr(outputs, "__array__") else "list"
+
+
+def _chunks_of(outputs: Any, like: Any) -> Chunks:
+    """`like` is the other side, against whose plain array a frame of one column is just that column."""
     if callable(outputs):
-        return outputs
-    if hasattr(outputs, "iloc"):
-        outputs = outputs.to_dict("records") if hasattr(outputs, "columns") else outputs.to_numpy()
+        return lambda: map(_rows_of, outputs())
     if not isinstance(outputs, Sized) or isinstance(outputs, str | bytes | Mapping | set | frozenset):
         raise UsageError(f"samples must be a list or an array of outputs, not a {type(outputs).__name__}")
-    return partial(_slices, outputs if isinstance(outputs, np.ndarray) else list(outputs))  # type: ignore[call-overload]
+    if _is_frame(outputs) and len(outputs.columns) == 1 and _holder(like) == "array":  # type: ignore[attr-defined]
+        outputs = outputs.iloc[:, 0]  # type: ignore[attr-defined]
+    return partial(_slices, _rows_of(outputs))
+
+
+def _rows_of(outputs: Any) -> Any:
+    """An array with a row along its first axis, or a list. The order of named columns is no output."""
+    if _is_frame(outputs):
+        return outputs[sorted(outputs.columns, key=repr)].to_dict("records")
+    if hasattr(outputs, "iloc"):
+        return outputs.to_numpy()
+    if isinstance(outputs, np.ndarray) and outputs.dtype.names and outputs.ndim == 1:
+        columns = sorted(outputs.dtype.names)
+        return [dict(zip(columns, row, strict=True)) for row in outputs[columns].tolist()]
+    return outputs if isinstance(outputs, np.ndarray | list) else list(outputs)
 
 
 def _slices(outputs: Any) -> Iterator[Any]:

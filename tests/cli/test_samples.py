@@ -29,3 +29,41 @@ def test_runs_without_a_row_count_towards_delta(run, delta, status):
 def test_a_bad_claim_is_refused_before_the_file_is_read(run):
     status, _, err = run("samples absent.csv --epsilon -1")
     assert (status, err.startswith("error: epsilon must be")) == (2, True)
+
+
+def write_logs(first, second, scale=1.1):
+    """Two CSV files, each from a function of a Laplace draw and a running row number."""
+    rng = np.random.default_rng(0)
+    for x, (name, line) in enumerate((("a.csv", first), ("b.csv", second))):
+        rows = [line(y, 900 * x + n) for n, y in enumerate(rng.laplace(x, scale, 900).tolist())]
+        Path(name).write_text("ticket,when,noisy\n" + "\n".join(rows))
+
+
+@pytest.mark.parametrize(("scale", "status"), [(1.1, 0), (0.2, 1)])
+def test_ids_timestamps_and_words_for_missing_decide_nothing(run, scale, status):
+    def writer(missing):
+        return lambda y, n: f"job-{n},{1_800_000_000 + n / 7},{y if n % 4 else missing}"
+
+    write_logs(writer("NA"), writer(""), scale)
+    found, output, _ = run("samples a.csv b.csv --epsilon 1 --alpha 1e-4 --seed 0 --json")
+    notes = " ".join(json.loads(output)["notes"])
+    assert found == status
+    assert all(words in notes for words in ("Left out: y['ticket']", "Left out: y['when']", "'NA' in a.csv"))
+
+
+def test_truths_against_ones_need_the_word_that_two_writers_wrote_them(run):
+    write_logs(lambda y, n: f"t,w,{y > 0.5}", lambda y, n: f"t,w,{y > 0.5:d}")
+    command = "samples a.csv b.csv --epsilon 1 --alpha 1e-4 --seed 0"
+    status, _, err = run(command)
+    assert (status, "--two-writers" in err) == (2, True)
+    assert run(f"{command} --two-writers")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("array", "cells"),
+    [([[1.5], [np.nan], [np.nan]], '1.5\n""\nNA\n'), ([True, False], "1\n0\n"), ([b"a", b"b"], "a\nb\n")],
+)
+def test_two_formats_explain_their_own_spellings(run, array, cells):
+    np.save("a.npy", array * 200)
+    Path("b.csv").write_text("value\n" + cells * 200)
+    assert run("samples a.npy b.csv --epsilon 0.5 --alpha 1e-4 --seed 0")[0] == 0

@@ -2,5 +2,6 @@
 
 from madp_audit.auditing.logs.columns import Columns
 from madp_audit.auditing.logs.reader import Logs, read_logs
+from madp_audit.auditing.logs.side import Side
 
-__all__ = ["Columns", "Logs", "read_logs"]
+__all__ = ["Columns", "Logs", "Side", "read_logs"]

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from madp_audit.auditing.logs import names
 from madp_audit.auditing.logs.columns import Columns, free_columns, is_counter, listed
-from madp_audit.auditing.logs.identifiers import require_no_identifiers
 from madp_audit.auditing.logs.output_columns import matched, with_values
 from madp_audit.auditing.logs.table import WHOLE_RECORD, Table
 from madp_audit.errors import UsageError, unknown_name
@@ -22,8 +21,6 @@ def find_columns(tables: Sequence[Table], given: Columns) -> list[Columns]:
         found = with_values(filled, found)
     if len(filled) == 2:
         found = matched(filled, found)
-    if not given.values:
-        require_no_identifiers(filled, found)
     return found if len(filled) == len(tables) else [found[0], found[0]]
 
 

@@ -20,6 +20,11 @@ BOOKKEEPING = _words(
     "at created started finished clock epoch "
     "true truth exact raw actual real expected original input noise error note notes comment remarks"
 )
+# A column with one of these words in its name may say which request a row is from, or when.
+STAMP = _words(
+    "time timestamp ts date datetime at created started finished clock epoch "
+    "id uuid request req seq sequence serial counter"
+)
 
 _ALL = SIDE | set(RUN) | KEY | VALUE
 
@@ -45,5 +50,12 @@ def numbers_runs(name: str) -> bool:
 
 
 def is_bookkeeping(name: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    return not BOOKKEEPING.isdisjoint(word.lower() for word in words)
+    return not BOOKKEEPING.isdisjoint(_parts(name))
+
+
+def is_stamp(name: str) -> bool:
+    return not STAMP.isdisjoint(_parts(name))
+
+
+def _parts(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)]

@@ -27,7 +27,9 @@ def _values(table: Table, columns: Columns, tables: Sequence[Table]) -> list[str
         return free
     named = [name for name in free if names.is_value(name)]
     if len(named) == 1 and not _has_siblings(named[0], free):
-        return named
+        profile = table.profiles[named[0]]
+        if not (profile.counts_up and profile.rises):  # a result's number is no result
+            return named
     free = [name for name in free if not _says_nothing(table, name, columns, tables)]
     doubtful = [
         name for name in free if _is_bookkeeping(table, name) or _is_fixed(table, name, columns, tables)
@@ -47,7 +49,10 @@ def _has_siblings(name: str, free: list[str]) -> bool:
 
 
 def _is_bookkeeping(table: Table, name: str) -> bool:
-    return table.profiles[name].times or names.is_bookkeeping(table.spellings.get(name, name))
+    profile, spelled = table.profiles[name], table.spellings.get(name, name)
+    if profile.rises and (profile.times or names.is_stamp(spelled)):
+        return False  # the audit itself leaves out ids and timestamps that run on
+    return profile.times or names.is_bookkeeping(spelled)
 
 
 def _says_nothing(table: Table, name: str, columns: Columns, tables: Sequence[Table]) -> bool:
@@ -81,9 +86,17 @@ def matched(tables: Sequence[Table], found: list[Columns]) -> list[Columns]:
     renamed = len(first.values) == len(second.values) == 1 and not any(
         set(both) <= table.profiles.keys() for table in tables
     )
-    if first.values != second.values and not renamed:
+    # A table's header is read in lower case.
+    folded = [sorted(map(str.casefold, columns.values)) for columns in found]
+    if folded[0] != folded[1] and not renamed:
         if any(table.free_fields for table in tables) and WHOLE_RECORD in both:
             return [replace(columns, values=both) for columns in found]
+        if WHOLE_RECORD in both:
+            bare, wide = tables if WHOLE_RECORD in first.values else reversed(tables)
+            raise UsageError(
+                f"the files have different columns: {wide.name} has several and {bare.name} has whole "
+                "outputs, which cannot be matched; save both in one format"
+            )
         raise UsageError(
             f"the files have different columns: {listed(first.values)} in {tables[0].name}, and "
             f"{listed(second.values)} in {tables[1].name}; choose with --value, or add the missing ones"

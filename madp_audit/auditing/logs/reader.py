@@ -7,15 +7,15 @@ from itertools import compress
 from pathlib import Path
 
 from madp_audit.auditing.logs.columns import Columns
+from madp_audit.auditing.logs.encoding import require_one_encoding
 from madp_audit.auditing.logs.files import read_tables, require_readable
 from madp_audit.auditing.logs.layout import describe_guesses, find_columns
 from madp_audit.auditing.logs.limits import DEPTH_LIMIT, MAX_RUNS
 from madp_audit.auditing.logs.long_form import collect_runs
-from madp_audit.auditing.logs.precision import rounded_digits
+from madp_audit.auditing.logs.rounded import rounded_digits
 from madp_audit.auditing.logs.rows import outputs, side_names
 from madp_audit.auditing.logs.run_count import Numbering, count_empty_runs, require_no_skipped_runs
 from madp_audit.auditing.logs.side import Side
-from madp_audit.auditing.logs.spelling import in_any_format, require_one_encoding
 from madp_audit.auditing.logs.table import Table
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.progress import Progress, Update, silent
@@ -79,11 +79,10 @@ def _collect(named: list[tuple[str, Table]], given: Columns, runs: int | None, s
     numberings: list[Numbering] = []
     notes: list[str] = []
     roles = find_columns(tables, given)
-    respell = in_any_format if len({type(table.cells) for table in tables}) > 1 else None
     for (name, table), columns in zip(named, roles, strict=True):
         _require_clear_blanks(table, columns, runs)
         labels = side_names(table, columns.side) if columns.side else [name]
-        own = [stack.enter_context(closing(Side(label, respell))) for label in labels]
+        own = [stack.enter_context(closing(Side(label, type(table.cells).__name__))) for label in labels]
         if columns.keys:
             numberings += collect_runs(table, columns, own)
         else:
@@ -94,11 +93,6 @@ def _collect(named: list[tuple[str, Table]], given: Columns, runs: int | None, s
         require_no_skipped_runs(tables, roles, sides)
     notes += count_empty_runs(sides, numberings, runs)
     notes += _rounding_notes(sides)
-    if respell:
-        notes.append(
-            "The files have different formats, so null and NA were read as NaN, true as 1 and bytes as text. "
-            "Anything else that one spells differently can look like a leak."
-        )
     return Logs(sides[0], sides[1], tuple(dict.fromkeys(notes)))
 
 
@@ -135,12 +129,9 @@ def _collect_rows(table: Table, columns: Columns, sides: list[Side]) -> None:
 
 def _rounding_notes(sides: list[Side]) -> list[str]:
     digits = [rounded_digits(side) for side in sides]
-    notes = [
+    return [
         f"The floats on {side.name!r} look rounded, to at most {most} significant digits. If the log rounded "
         "them, a bit-level leak is hidden: log 17 digits."
         for side, most in zip(sides, digits, strict=True)
         if most is not None
     ]
-    if len(notes) == 1:
-        notes.append("Only one side looks rounded, and that alone can look like a leak.")
-    return notes

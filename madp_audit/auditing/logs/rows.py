@@ -4,7 +4,7 @@ from typing import Any
 
 from madp_audit.auditing.logs.cells import ABSENT, Label
 from madp_audit.auditing.logs.columns import Columns
-from madp_audit.auditing.logs.table import Block, Table
+from madp_audit.auditing.logs.table import WHOLE_RECORD, Block, Table
 from madp_audit.errors import UsageError
 
 
@@ -44,4 +44,5 @@ def outputs(table: Table, block: Block, columns: Columns) -> list[Any]:
     present = [name for name in columns.values if name in block.columns]
     cells = [table.cells.values(block.columns[name], block.lines) for name in present]
     rows = zip(*cells, strict=True) if cells else [()] * len(block.lines)
-    return [{n: value for n, value in zip(present, row, strict=True) if value is not ABSENT} for row in rows]
+    records = [{n: v for n, v in zip(present, row, strict=True) if v is not ABSENT} for row in rows]
+    return [record.get(WHOLE_RECORD, record) for record in records] if WHOLE_RECORD in present else records

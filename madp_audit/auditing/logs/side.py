@@ -1,6 +1,6 @@
 """The outcomes on one input."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,16 @@ from madp_audit.auditing.logs.spool import Spool
 
 
 class Side:
-    """Calling it gives the outcomes in chunks, as often as needed. `respell` is applied to each."""
+    """Calling it gives the outcomes in chunks, as often as needed. `source` names the file's format."""
 
-    def __init__(self, name: str, respell: Callable[[Any], Any] | None = None) -> None:
+    def __init__(self, name: str, source: str) -> None:
         self.name = name
-        self._respell = respell
+        self.source = source
         self.logged_runs = 0
         self.empty_runs = 0  # those that released nothing, and so have no row
         self._chunks: Spool[Any] = Spool()
 
     def extend(self, outcomes: list[Any]) -> None:
-        if self._respell:
-            outcomes = list(map(self._respell, outcomes))
         if outcomes:
             # An array of floats is read exactly as the list would be, only faster.
             self._chunks.append(np.array(outcomes) if set(map(type, outcomes)) == {float} else outcomes)

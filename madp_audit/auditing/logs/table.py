@@ -4,16 +4,17 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from madp_audit.auditing.logs.cells import ABSENT, Cells, Label
 from madp_audit.auditing.logs.limits import MAX_COLUMNS
-from madp_audit.auditing.logs.numbers import is_count, is_number
+from madp_audit.auditing.logs.numbers import is_count, is_number, parse_number
 from madp_audit.auditing.logs.spool import Spool
 from madp_audit.errors import UsageError
 
 WHOLE_RECORD = "(record)"  # the one column of a log whose records have no fields
-_FEWEST_COUNTED = 10
+_FEWEST_COUNTED, _FEWEST_RISING = 10, 50
 # A date, a time of day, or the years 2014 to 2033 in seconds since 1970 or in their thousandth parts.
 _TIME = re.compile(r"\d{4}-\d\d-\d\d.*|.*\d:\d\d:\d\d.*|1[4-9]\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?", re.ASCII)
 
@@ -34,6 +35,7 @@ class Profile:
     counts_up: bool  # its first cells number the rows
     numeric: bool  # its first cells are numbers
     times: bool  # its first cells say when
+    rises: bool  # its first cells are many, and few are less than the one before
     labels: list[Label] = field(default_factory=list)  # the first three distinct ones
     split: int = 0  # two-valued columns with the same checksum divide the rows in the same way
 
@@ -44,11 +46,19 @@ class Profile:
         enough = len(whole) == len(present) >= max(_FEWEST_COUNTED, min(len(labels), 1000) // 2)
         counts_up = enough and max(whole) - min(whole) < len(whole)
         times = bool(present) and all(map(_TIME.fullmatch, present))
-        return cls(counts_up=counts_up, numeric=any(map(is_number, present)), times=times)
+        return cls(counts_up, any(map(is_number, present)), times, _rises(labels[:1000]))
 
     def update(self, labels: list[Label]) -> None:
         self.labels = list(dict.fromkeys([*self.labels, *labels]))[:3]
         self.split = zlib.crc32(bytes(label == self.labels[0] for label in labels), self.split)
+
+
+def _rises(labels: list[Label]) -> bool:
+    if len(labels) < _FEWEST_RISING or labels[0] == labels[-1]:
+        return False
+    places = ((parse_number(label or "") or 0, label or "") for label in labels)
+    # Workers overtake each other, and as text job10 comes before job9.
+    return sum(one <= other for one, other in pairwise(places)) > 0.9 * len(labels)
 
 
 class Table:

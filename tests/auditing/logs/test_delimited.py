@@ -72,7 +72,6 @@ def test_rounded_floats_get_a_warning(read):
     draws = np.random.default_rng(0).laplace(size=200).tolist()
     notes = read("\n".join(f"{x:.15g}" for x in draws), "\n".join(map(repr, draws)))[2]
     assert "at most 15 significant digits" in notes
-    assert "Only one side looks rounded" in notes
 
 
 def test_guesses_and_skipped_rows_are_told(read):

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from madp_audit import UsageError
@@ -17,21 +16,10 @@ def test_an_older_encoding_is_read_where_it_cannot_differ(read):
     assert read(WORDS.encode("cp1252"), "value\neau\neau\n")[1] == ["eau", "eau"]
 
 
-@pytest.mark.parametrize(
-    ("array", "text"),
-    [([1.5, np.nan, np.nan], '1.5\n""\nNA\n'), ([True, False], "1\n0\n"), ([b"a", b"b"], "a\nb\n")],
-)
-def test_two_formats_give_the_same_outcomes(read, tmp_path, array, text):
-    np.save(tmp_path / "a.npy", array)
-    first, second, _ = read(tmp_path / "a.npy", "value\n" + text)
-    assert repr(first) == repr(second)
-
-
-@pytest.mark.parametrize("label", [lambda n: 10 * n, lambda n: f"job{n // 50}", lambda n: f"out/{n}.txt"])
-def test_a_column_that_runs_on_from_side_to_side_is_not_guessed_to_be_an_output(read, label):
-    rows = "".join(f"{n // 100},{label(n)},{n % 7}.5\n" for n in range(200))
-    with pytest.raises(UsageError, match="'n' seems to number the rows"):
-        read("side,n,noisy\n" + rows)
+@pytest.mark.parametrize("name", ["when", "request_id"])
+def test_a_rising_timestamp_or_id_is_left_for_the_audit_to_judge(read, name):
+    rows = "".join(f"{n // 100},{1_800_000_000 + 3 * n},{n % 7}.5\n" for n in range(200))
+    assert set(read(f"side,{name},noisy\n" + rows)[0][0]) == {name, "noisy"}
 
 
 def test_counts_that_differ_widely_are_still_outputs(read):

@@ -1,31 +1,16 @@
-"""Two files may spell one outcome in two ways, which would look like a leak."""
+"""Two files may encode one text in two ways, which would look like a leak."""
 
 import codecs
 import json
-import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from madp_audit.auditing.logs.side import Side
 from madp_audit.errors import UsageError
 
 _STRAY_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
 _BYTES_A_READ = 2**20
-
-
-def in_any_format(outcome: Any) -> Any:
-    """The outcome without what only some formats can tell apart. Done to both sides, it adds no leak."""
-    if isinstance(outcome, list):
-        return [in_any_format(item) for item in outcome]
-    if isinstance(outcome, dict):
-        return {key: in_any_format(item) for key, item in outcome.items()}
-    if isinstance(outcome, bytes):
-        outcome = outcome.decode(errors="backslashreplace")
-    if outcome is None or outcome == "NA":
-        return math.nan
-    return float(outcome) if isinstance(outcome, bool) else outcome
 
 
 def require_one_encoding(paths: Sequence[Path], sides: Sequence[Side]) -> None:
