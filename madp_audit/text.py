@@ -17,3 +17,9 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 def exact_text(value: float) -> str:
     """Short where that loses nothing. A rounded epsilon or delta would state another guarantee."""
     return f"{value:g}" if float(f"{value:g}") == value else repr(float(value))
+
+
+def shortened(text: str, most: int = 60) -> str:
+    """On one line, and with its end left out if it is long."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 3]}..."

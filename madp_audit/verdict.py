@@ -23,7 +23,7 @@ def decide(*, refuted: bool, misdeclared: bool, proved: bool, powerless: bool) -
     refuted: a lower bound, audited or accounted, exceeds the claim.
     misdeclared: the code's outputs contradict the noise that was declared for it.
     proved: an upper bound is within the claim.
-    powerless: no event could have refuted the claim with these draws.
+    powerless: the audit could have missed a gross leak.
     """
     if refuted:
         return Verdict.VIOLATED

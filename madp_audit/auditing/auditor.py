@@ -6,17 +6,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from madp_audit.auditing.census import take_census
-from madp_audit.auditing.certification import Certifier, Tally
+from madp_audit.auditing.certification import Certifier, Tally, Watcher
 from madp_audit.auditing.checkpoint import Checkpoint, State
-from madp_audit.auditing.conformance import departure
+from madp_audit.auditing.declarations.census import OutputCounter
+from madp_audit.auditing.declarations.law import LawTester
 from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat
+from madp_audit.auditing.drawing.dependence import ROWS_TO_SHOW_DRIFT, Drifts, RowsShareNoise
 from madp_audit.auditing.drawing.jobs import Stream, keep
-from madp_audit.auditing.drawing.sharing import RowsShareNoise
 from madp_audit.auditing.measures import reference_point, refutes
-from madp_audit.auditing.observations import FirstDraws, LawTest, Observations, Repeat
+from madp_audit.auditing.observations import MOSTLY_RAISED, FirstDraws, Observations, Repeat
 from madp_audit.auditing.plan import Plan
 from madp_audit.auditing.question import Question
 from madp_audit.auditing.selection.pilot import rows_that_fit
@@ -48,6 +46,7 @@ class Run:
     progress: Progress = silent
     checkpoint: Checkpoint | None = None
     replay: Replay | None = None
+    in_turns: bool = False
 
 
 def observe(run: Run) -> Observations:
@@ -64,6 +63,8 @@ def observe(run: Run) -> Observations:
             ) from None
         seen = observe(replace(run, target=run.target.one_at_a_time()))
         return replace(seen, rows_share_noise=isinstance(error, RowsShareNoise))
+    except Drifts:
+        return observe(replace(run, in_turns=True))
     except WorkersRepeat:
         if run.checkpoint:
             run.checkpoint.remove()
@@ -75,9 +76,11 @@ def observe(run: Run) -> Observations:
 class _Auditor:
     def __init__(self, run: Run) -> None:
         self._run, self._question = run, run.question
-        self._drawer = Drawer(
-            Stream(run.target, (run.seed, int(bool(run.replay)))), run.machines, self._moved
-        )
+        stream = Stream(run.target, (run.seed, int(bool(run.replay))))
+        self._drawer = Drawer(stream, run.machines, self._moved, run.question.budget)
+        self._drawer.in_turns = run.in_turns
+        self._law_tester: LawTester | None = None
+        self._output_counter: OutputCounter | None = None
         self._seen = Observations(self._question)
         self._planner: Planner | None = None
         self.state: State | None = None
@@ -110,6 +113,11 @@ class _Auditor:
         self._seen.question = self._question = replace(
             self._question, declared=self._question.declared or opening.declared
         )
+        if (law := self._question.declared) and not self._run.replay:
+            own = self._run.question.declared is None
+            self._law_tester = LawTester(law, self._question, self._drawer, self._run.seed, own=own)
+        if self._question.outputs:
+            self._output_counter = OutputCounter(self._question.outputs, self._drawer)
         if mark := self._drawer.mark:
             self._seen.first_draws = FirstDraws(x, mark)
             if earlier and mark.digest == earlier.mark.digest:
@@ -127,9 +135,13 @@ class _Auditor:
     def _planned(self) -> State:
         drawer, replay = self._drawer, self._run.replay
         self._look_for_shared_noise()
-        planner = self._planner = Planner(drawer, self._question, self._run.target.name)
+        tester, name = self._law_tester, self._run.target.name
+        planner = self._planner = Planner(
+            drawer, self._question, name, lambda: tester.probe_draws if tester else 0
+        )
         plans = [replay.plan(planner, self._question)] if replay else planner.plans()
         self._seen.pairs_tried, self._seen.histogram = planner.pairs_tried, planner.histogram
+        self._seen.failing_pairs = sum(map(self._fails, self._question.pairs))
         if planner.pilot.cycles:
             self._seen.repeat = Repeat.WITHIN_RUN
         spent = max(drawer.drawn[number] for number in drawer.inputs.numbers(plans[-1].pair))
@@ -143,6 +155,10 @@ class _Auditor:
             drawer.batched,
             opening,
         )
+
+    def _fails(self, pair: tuple[Any, Any]) -> bool:
+        drawn, raised = self._drawer.drawn, self._drawer.raised
+        return all(raised[n] >= max(MOSTLY_RAISED * drawn[n], 1) for n in self._drawer.inputs.numbers(pair))
 
     def _look_for_shared_noise(self) -> None:
         """The drawer checks the draws that are kept. A replay keeps too few, and a timed audit may."""
@@ -163,13 +179,20 @@ class _Auditor:
         drawer.expected_draws = drawer.drawn.total() + sum(
             2 * (t.plan.draws - t.draws) for t in state.tallies
         )
+        # Selection would have noticed a counter, unless it was skipped or had few draws.
+        if self._seen.resumed or self._run.replay or state.pilot_draws < 2 * ROWS_TO_SHOW_DRIFT:
+            drawer.in_turns = True
         shown = self._run.progress is not silent
-        certifier = Certifier(
-            drawer, question.claim, question.budget, question.floats == "fail", self._save, shown
-        )
-        for number, tally in enumerate(state.tallies):
-            if not self._seen.repeat:
-                certifier.run(tally, number)
+        certifier = Certifier(drawer, question.claim, question.floats == "fail", self._save, shown)
+        watchers: list[Watcher] = [own for own in (self._law_tester, self._output_counter) if own]
+        drawn, raised = drawer.drawn.total(), drawer.raised.total()
+        try:
+            for number, tally in enumerate(state.tallies):
+                if not self._seen.repeat:
+                    certifier.run(tally, number, watchers if tally is state.tallies[-1] else ())
+        finally:
+            self._seen.raised_share = (drawer.raised.total() - raised) / max(drawer.drawn.total() - drawn, 1)
+            self._seen.unread, self._seen.traceback = drawer.unread, drawer.traceback
 
     def _test_declarations(self) -> None:
         question, drawer, seen = self._question, self._drawer, self._seen
@@ -177,39 +200,24 @@ class _Auditor:
         if self._run.replay or seen.repeat or drawer.repeats:
             return
         tally, before = self.state.tallies[-1], drawer.drawn.copy()
+        pair, watched = tally.plan.pair, tally.finished and not seen.resumed
         drawer.activity = "testing the declaration"
         drawer.skip_to_last_stages()
-        self._test_law(tally.plan.pair, self.state.samples)
-        real = [finding for finding in tally.findings() if not finding.on_bits]
-        if question.outputs and not any(refutes(finding.evidence, question.claim) for finding in real):
-            self._take_census(question.outputs, self.state.samples)
+        deciding = (found for found in tally.findings() if question.floats == "fail" or not found.on_bits)
+        refuted = any(refutes(finding.evidence, question.claim) for finding in deciding)
+        if self._law_tester:
+            seen.law_test = self._law_tester.test(pair, watched=watched, refuted=refuted)
+        if self._output_counter and not refuted:
+            delta, alpha = reference_point(question.claim).delta, question.declaration_alpha
+            inputs, seen_pair = question.listed_inputs, pair if watched else None
+            seen.census = self._output_counter.census(inputs, seen_pair, tally.draws, delta, alpha)
+            seen.unread = drawer.unread
         later = drawer.drawn - before
-        seen.draws, seen.total_draws = max(later.values(), default=0), later.total()
-
-    def _take_census(self, outputs: list[Any], samples: int) -> None:
-        question, drawer = self._question, self._drawer
-        inputs, draws = question.listed_inputs, question.census_draws(samples)
-        drawer.expected_draws = drawer.drawn.total() + len(inputs) * draws
-        delta = reference_point(question.claim).delta
-        self._seen.census = take_census(drawer, inputs, outputs, draws, delta, question.census_alpha)
-
-    def _test_law(self, pair: tuple[Any, Any], samples: int) -> None:
-        question, drawer = self._question, self._drawer
-        draws = question.conformance_draws(samples, drawer.width)
-        if not (question.declared and draws and question.declared.are_neighbours(*pair)):
-            return
-        rng = np.random.default_rng(np.random.SeedSequence(self._run.seed, spawn_key=(2,)))
-        drawn = drawer.read(dict.fromkeys(drawer.inputs.numbers(pair), keep), draws)
-        found = (
-            departure(question.declared, drawer.inputs[number], outcomes, question.conformance_alpha / 2, rng)
-            for number, outcomes in drawn.items()
-        )
-        telling, own = draws >= question.telling_draws(drawer.width), self._run.question.declared is None
-        self._seen.law_test = LawTest(pair, draws, telling, own, next(filter(None, found), None))
+        seen.draws, seen.total_draws = max(later[n] for n in drawer.inputs.numbers(pair)), later.total()
 
     def _summary(self) -> Observations:
         seen, state = self._seen, self.state
-        seen.kept_in_one_process = self._drawer.kept_in_one_process
+        seen.kept_in_one_process, seen.drifting = self._drawer.kept_in_one_process, self._drawer.drifting
         seen.repeat = Repeat.WITHIN_RUN if self._drawer.repeats else seen.repeat
         if state is None:
             seen.findings = self._planner.salvage() if self._planner else []

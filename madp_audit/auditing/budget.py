@@ -11,6 +11,7 @@ from madp_audit.errors import UsageError
 
 DEFAULT_SAMPLES = 100_000
 MAX_SAMPLES = 10**13
+_LEAST_SHARE = 0.4
 _UNITS = {"": 1.0, "ms": 1e-3, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 _DURATION = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(ms|s|min|m|h|)\s*")
 
@@ -32,9 +33,9 @@ def seconds_in(budget: Any) -> float:
     return float(seconds)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Budget:
-    """At most `samples` draws on any input, in about `seconds`."""
+    """At most `samples` draws on any input, in about `seconds`. Starting the target does not count."""
 
     samples: int
     seconds: float = math.inf
@@ -51,11 +52,14 @@ class Budget:
         return self.seconds < math.inf
 
     @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    @property
     def seconds_left(self) -> float:
-        return self.seconds - (time.monotonic() - self._start)
+        """What the next stage may plan with. However late it begins, it has its share of the whole."""
+        return max(self.seconds - self.elapsed, _LEAST_SHARE * self.seconds)
 
-    def remainder(self) -> "Budget":
-        return Budget(self.samples, self.seconds_left)
-
-    def past(self, share: float) -> bool:
-        return time.monotonic() - self._start > share * self.seconds
+    def turn_back_to(self, elapsed: float) -> None:
+        """Forget the time that has passed since the clock showed `elapsed`."""
+        self._start += self.elapsed - elapsed

@@ -1,13 +1,14 @@
 """Counting the planned events on fresh draws. Only counts are kept, so memory stays flat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
-from madp_audit.auditing.budget import Budget
 from madp_audit.auditing.drawing import Drawer
+from madp_audit.auditing.drawing.jobs import Reader, read_each
 from madp_audit.auditing.events import count_hits
 from madp_audit.auditing.measures import limit, measure, reference_point, refutes
 from madp_audit.auditing.plan import Finding, Plan
@@ -15,7 +16,18 @@ from madp_audit.claims import Claim
 from madp_audit.rounding import lower_text
 
 _STAGE = 2
-_OVERRUN = 1.25
+# In times the seconds that were left at the start. The first holds once a fair share is counted.
+_OVERRUN, _LONGEST_OVERRUN, _FAIR_SHARE = 1.3, 5.0, 0.2
+
+
+class Watcher(Protocol):
+    """Sees the certifying draws too. Its reader is None once it has seen enough."""
+
+    @property
+    def reader(self) -> Reader | None: ...
+
+    def add(self, sides: Sequence[Any]) -> None:
+        """Take what the reader made of some draws on each input."""
 
 
 @dataclass(frozen=True)
@@ -62,36 +74,43 @@ class Certifier:
 
     drawer: Drawer
     claim: Claim
-    budget: Budget
     bits_decide: bool
     on_change: Callable[[], None]
     show_bound: bool
 
-    def run(self, tally: Tally, number: int) -> None:
+    def run(self, tally: Tally, number: int, watchers: Sequence[Watcher] = ()) -> None:
         """Carry on until the last look, an early stop or the end of the time. `number` sets the seeds."""
+        allowed = (self.drawer.budget.elapsed, self.drawer.budget.seconds_left)
         while not (tally.finished or self.drawer.repeats or self._may_stop(tally)):
-            if not self._next_look(tally, number):
+            if not self._next_look(tally, number, watchers, *allowed):
                 return
             if self.show_bound and not tally.plan.trials[0].on_bits:
                 bound = tally.findings()[0].evidence.epsilon_lower(reference_point(self.claim).delta)
                 self.drawer.detail = f"epsilon >= {lower_text(bound)} so far"
 
-    def _next_look(self, tally: Tally, number: int) -> bool:
+    def _next_look(
+        self, tally: Tally, number: int, watchers: Sequence[Watcher], start: float, seconds: float
+    ) -> bool:
         plan, look = tally.plan, len(tally.looks)
         active = [place for place, trial in enumerate(plan.trials) if look <= plan.last_look(trial)]
-        reader = partial(count_hits, [plan.trials[place].event for place in active])
+        watching = {watcher: own for watcher in watchers if (own := watcher.reader)}
+        counter = partial(count_hits, [plan.trials[place].event for place in active])
+        reader = partial(read_each, [counter, *watching.values()])
         inputs = self.drawer.inputs.numbers(plan.pair)
         draws = plan.looks[look] - tally.draws
         for answer in self.drawer.answers(
             (_STAGE, number, look), inputs, [reader] * 2, draws, tally.counts.blocks
         ):
             hits = np.zeros((2, len(plan.trials)), dtype=np.int64)
-            hits[:, active] = answer.values
+            hits[:, active], *seen = zip(*answer.values, strict=True)
+            for watcher, sides in zip(watching, seen, strict=True):
+                watcher.add(sides)
             tally.counts = Counts(
                 tally.looks, tally.counts.pending + hits, tally.counts.blocks + answer.blocks
             )
             self.on_change()
-            if look and self.budget.past(_OVERRUN):
+            overrun = _OVERRUN if tally.draws >= _FAIR_SHARE * plan.draws else _LONGEST_OVERRUN
+            if look and self.drawer.budget.elapsed > start + overrun * seconds:
                 return False
         tally.counts = Counts(
             (*tally.looks, np.asarray(tally.counts.pending + (tally.looks[-1] if look else 0)))

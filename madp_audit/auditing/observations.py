@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.census import Census
+from madp_audit.auditing.declarations.census import Census
+from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.drawing.repeats import Mark
 from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.question import Question
+
+# An audit whose calls raise this often has seen next to nothing of the mechanism.
+MOSTLY_RAISED = 0.9
 
 
 class Repeat(Enum):
@@ -32,17 +36,6 @@ class FirstDraws:
     mark: Mark
 
 
-@dataclass(frozen=True)
-class LawTest:
-    """Draws on each of a pair against the declared law. `own`: the target is that law's own sampler."""
-
-    pair: tuple[Any, Any]
-    draws: int
-    telling: bool
-    own: bool
-    departure: str | None
-
-
 @dataclass
 class Observations:
     """`findings` hold together at the question's alpha. The first on real numbers has most of that alpha."""
@@ -60,6 +53,9 @@ class Observations:
     first_draws: FirstDraws | None = None
     unread: Unread = field(default_factory=Unread)
     raised_share: float = 0.0  # of the draws that certify
+    failing_pairs: int = 0  # on which nearly every call raised
+    traceback: str | None = None
+    drifting: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
     cut_short: bool = False
     interrupted: bool = False

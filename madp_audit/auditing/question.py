@@ -1,6 +1,5 @@
-"""What an audit is asked, and how it shares out alpha and its draws."""
+"""What an audit is asked, and how it shares out alpha."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,20 +8,16 @@ from madp_audit.auditing.neighbours import Neighbours
 from madp_audit.claims import Claim
 from madp_audit.mechanisms import Mechanism
 
-_CONFORMANCE_SHARE = 0.1
-_CENSUS_SHARE = 0.5
+# Set aside even if nothing is declared, so that a declaration adds tests and leaves the others as they are.
+_DECLARATIONS_SHARE = 0.05
 _SALVAGE_SHARE = 0.001
-_MOST_CELLS_TESTED = 2_000_000
-_MOST_DRAWS_TESTED = 200_000
-_DRAWS_FOR_EACH_NAT = 60
-
-
-def _most_tested(width: int) -> int:
-    return min(max(_MOST_CELLS_TESTED // width, 64), _MOST_DRAWS_TESTED)
+ATTACKS_SHARE = 1 - _DECLARATIONS_SHARE - _SALVAGE_SHARE
 
 
 @dataclass(frozen=True)
 class Question:
+    """`pairs_given`: the user named the pairs, rather than leaving them to the relation or the law."""
+
     claim: Claim
     pairs: list[tuple[Any, Any]]
     budget: Budget
@@ -32,6 +27,7 @@ class Question:
     neighbours: Neighbours | None = None
     outputs: list[Any] | None = None
     declared: Mechanism | None = None
+    pairs_given: bool = True
 
     @property
     def listed_inputs(self) -> list[Any]:
@@ -39,30 +35,15 @@ class Question:
         return (self.neighbours.inputs if self.neighbours else None) or []
 
     @property
-    def conformance_alpha(self) -> float:
-        return self.alpha * _CONFORMANCE_SHARE * (self.declared is not None)
+    def declaration_share(self) -> float:
+        """Of alpha, for each of these: a law's tests, the event that it suggests, and declared outputs."""
+        return _DECLARATIONS_SHARE / max(2 * (self.declared is not None) + (self.outputs is not None), 1)
 
     @property
-    def census_alpha(self) -> float:
-        return self.alpha * _CENSUS_SHARE * (self.outputs is not None)
+    def declaration_alpha(self) -> float:
+        return self.alpha * self.declaration_share
 
     @property
     def salvage_alpha(self) -> float:
         """For the bound that an interrupt during selection gives."""
         return self.alpha * _SALVAGE_SHARE
-
-    @property
-    def lower_bound_alpha(self) -> float:
-        return self.alpha - self.conformance_alpha - self.census_alpha - self.salvage_alpha
-
-    def conformance_draws(self, samples: int, width: int) -> int:
-        wanted = max(int(samples * _CONFORMANCE_SHARE), min(samples // 3, self.telling_draws(width)))
-        return min(wanted, _most_tested(width)) if self.declared else 0
-
-    def telling_draws(self, width: int) -> int:
-        """With fewer, even noise of half the declared scale might pass the test of the law."""
-        needed = _DRAWS_FOR_EACH_NAT * -math.log(self.alpha * _CONFORMANCE_SHARE)
-        return min(math.ceil(needed), _most_tested(width))
-
-    def census_draws(self, samples: int) -> int:
-        return int(samples * _CENSUS_SHARE) if self.outputs else 0

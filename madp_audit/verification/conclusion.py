@@ -1,26 +1,21 @@
 """From what the draws showed, and what the accountant proves, to a result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from madp_audit.auditing.bounds import binomial_lower, binomial_upper
-from madp_audit.auditing.measures import certified, limit, measure, reference_point, refutes
+from madp_audit.auditing.measures import certified, reference_point, refutes
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.plan import Finding
-from madp_audit.auditing.selection.forecast import LEAST_WEIGHT
+from madp_audit.auditing.scores import DeclaredLoss
 from madp_audit.auditing.targets import Command
 from madp_audit.auditing.witness import Witness
-from madp_audit.rounding import upper_text
 from madp_audit.verdict import Verdict, decide
+from madp_audit.verification.blindness import blind_spot, failing_pairs_note, lack_of_power
 from madp_audit.verification.declarations import weigh_declarations
 from madp_audit.verification.result import AuditResult, Interrupted
 
 _INDEPENDENT = "Each call is an independent draw from a law that depends on its input alone."
-# About this many sightings in the pilot draws get a rare outcome tested.
-_SIGHTINGS = 4
 
 
 @dataclass(frozen=True)
@@ -44,12 +39,13 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
     epsilon_lower = max((finding.evidence.epsilon_lower(point.delta) for finding in real), default=0.0)
     declared = weigh_declarations(seen, epsilon_lower)
     counts = bool(witness and (question.floats == "fail" or not witness.on_bits))
-    powerless = not findings or not _could_refute(seen, (real or findings)[0])
+    main = (real or findings)[0].evidence if findings else None
+    powerless = list(lack_of_power(seen, main))
     verdict = decide(
         refuted=bool(witness and counts and witness.refutes_claim) or declared.counterexample is not None,
         misdeclared=declared.departure is not None,
-        proved=declared.proved,
-        powerless=powerless or seen.repeat is not None,
+        proved=declared.proved and not seen.unread.cut,
+        powerless=bool(powerless or seen.unread.cut or seen.repeat),
     )
     result = AuditResult(
         verdict=verdict,
@@ -67,7 +63,7 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
         seed=seed,
         assumptions=(_INDEPENDENT, *declared.assumptions),
         notes=(*_notes(seen, verdict, powerless), *seen.notes, *declared.notes),
-        blind_spot=_blind_spot(seen, real[0]) if real and verdict is Verdict.NOT_REFUTED else None,
+        blind_spot=blind_spot(seen, main) if main and verdict is Verdict.NOT_REFUTED else None,
         counterexample=declared.counterexample,
         departure=declared.departure,
         interrupted=seen.interrupted,
@@ -84,7 +80,9 @@ def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_b
     own = [finding for finding in findings if finding.on_bits == on_bits]
     if not own:
         return None
-    best = max(own, key=lambda finding: certified(finding.evidence, claim))
+    # An event that needs no declaration can be replayed by anyone.
+    plain = [f for f in own if not isinstance(f.event.score, DeclaredLoss) and refutes(f.evidence, claim)]
+    best = max(plain or own, key=lambda finding: certified(finding.evidence, claim))
     return Witness(
         best.pair,
         str(best.event),
@@ -101,27 +99,16 @@ def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_b
     )
 
 
-def _could_refute(seen: Observations, main: Finding) -> bool:
-    perfect = replace(main.evidence, hits=main.evidence.draws, other_hits=0, weight=LEAST_WEIGHT)
-    return refutes(perfect, seen.question.claim)
-
-
-def _blind_spot(seen: Observations, main: Finding) -> str:
-    counts, claim = main.evidence, seen.question.claim
-    hits = np.unique(np.geomspace(1, counts.draws, 200).round())
-    p = binomial_lower(hits, counts.draws, counts.alpha / 2)
-    enough = hits[measure(claim, p, binomial_upper(0, counts.other_draws, counts.alpha / 2)) > limit(claim)]
-    needed = (enough[0] if len(enough) else counts.draws) / counts.draws
-    rarest = upper_text(min(max(needed, _SIGHTINGS / seen.pilot_draws if seen.pilot_draws else 0), 1), 2)
-    others = "other events and pairs" if seen.pilot_draws is None else "pairs that were not tried"
-    return f"Events rarer than {rarest}, and so a true delta below that; {others}."
-
-
-def _notes(seen: Observations, verdict: Verdict, powerless: bool) -> Iterator[str]:
+def _notes(seen: Observations, verdict: Verdict, powerless: list[str]) -> Iterator[str]:
     if seen.repeat:
         yield f"{seen.repeat.value} Is it seeded with a constant?"
-    elif powerless and verdict is Verdict.INCONCLUSIVE:
-        yield "No event could have refuted this claim with so few draws."
+    elif verdict is Verdict.INCONCLUSIVE:
+        yield from powerless
+    yield from sorted(seen.unread.cut) + sorted(seen.unread.skipped)
+    yield from failing_pairs_note(seen)
+    if seen.drifting:
+        name = min(seen.drifting, key=lambda name: (len(name), name))
+        yield f"The output follows the order of the calls in {name}, so the inputs took turns at random."
     if seen.kept_in_one_process:
         yield "The target cannot be copied to workers, so one process drew. Name it as file.py:function."
     if seen.rows_share_noise:

@@ -94,10 +94,3 @@ def law_on(law: Mechanism, pair: Pair) -> Mechanism | None:
     # As floats, 1000000.2 and 1000000.3 are more than 0.1 apart. That is no fault of the code's.
     rounding = 0.0 if isinstance(law.noise, GridNoise) else np.spacing(np.maximum(abs(first), abs(second)))
     return replace(law, sensitivity=np.maximum(np.abs(second - first) - rounding, 0), norm="linf")
-
-
-def is_built_in(law: Mechanism) -> bool:
-    """Whether the sampler and the density are both this toolkit's, whose tests compare them."""
-    parts = (law, getattr(law, "noise", law))
-    ours = all(type(part).__module__.startswith("madp_audit.mechanisms.") for part in parts)
-    return ours and not isinstance(parts[1], CustomNoise)

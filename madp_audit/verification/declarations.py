@@ -2,17 +2,23 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from madp_audit.accounting import PrivacyProfile, profile_of
 from madp_audit.accounting.additive import REAL_NUMBERS
+from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.measures import reference_point
-from madp_audit.auditing.observations import LawTest, Observations
+from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.question import Question
 from madp_audit.claims import ApproximateDP
 from madp_audit.mechanisms import Mechanism
 from madp_audit.rounding import lower_text, upper_text
 from madp_audit.verification import coverage
+from madp_audit.verification.parts import PartsCheck, check_parts
 
+_MOST_PAIRS_ACCOUNTED = 5
 _COMPLETE = (
     "The declared inputs are all that there are, and no input can give an output that is not declared."
 )
@@ -35,7 +41,7 @@ def weigh_declarations(seen: Observations, epsilon_lower: float) -> Declared:
     census = _from_census(seen)
     if law and (not census or law.counterexample or law.departure or (law.proved and not census.departure)):
         return law
-    return census or Declared()
+    return replace(census, notes=(*census.notes, *(law.notes if law else ()))) if census else Declared()
 
 
 def _from_law(seen: Observations, law: Mechanism, epsilon_lower: float) -> Declared:
@@ -53,37 +59,48 @@ def _from_law(seen: Observations, law: Mechanism, epsilon_lower: float) -> Decla
     # The accountant speaks of the declaration, which says nothing about code that does not follow it.
     if test is None or departure or seen.repeat:
         return bounded
-    if not (test.telling or (test.own and coverage.is_built_in(law))):
-        note = (
-            "There were too few draws to test the code against its declared law, so the law decides nothing."
-        )
-        return replace(bounded, notes=(note,))
+    parts = check_parts(law, profile, test, question) if law.parts() else PartsCheck()
+    if parts.contradiction:
+        return Declared(departure=parts.contradiction)
+    if parts.doubt:
+        return Declared(notes=(parts.doubt,))
     tested = replace(bounded, assumptions=(_as_declared(test, question), *profile.assumptions))
-    return _judged(tested, profile, law, test, question)
-
-
-def _judged(
-    tested: Declared, profile: PrivacyProfile, law: Mechanism, test: LawTest, question: Question
-) -> Declared:
     if profile.satisfies(question.claim):
+        if test.doubt:
+            return replace(bounded, notes=(f"The declared law decides nothing. {test.doubt}",))
         if question.floats == "fail" and REAL_NUMBERS in profile.assumptions:
             return replace(tested, notes=("The proof is for real numbers, and does not cover float bits.",))
         return replace(tested, proved=True)
-    on_pair = coverage.law_on(law, test.pair)
-    if on_pair and (found := profile_of(on_pair).counterexample(question.claim)):
+    if not parts.overstated and (found := _counterexample(law, test, question)):
         return replace(tested, counterexample=found)
     note = "The declared law does not prove the claim for all the inputs that it allows."
-    return replace(tested, notes=(note,))
+    return replace(bounded, notes=(note, *filter(None, [test.doubt])))
+
+
+def _counterexample(law: Mechanism, test: LawTest, question: Question) -> str | None:
+    """How the law breaks the claim on a pair on which the code was seen to follow it."""
+    laws = filter(None, (coverage.law_on(law, pair) for pair in test.pairs[:_MOST_PAIRS_ACCOUNTED]))
+    return next(filter(None, (profile_of(own).counterexample(question.claim) for own in laws)), None)
 
 
 def _as_declared(test: LawTest, question: Question) -> str:
     # The information about its scale in one Laplace draw, as the binomial tests use it, is about 0.6.
-    errors = math.sqrt(2 * math.log(300 / question.conformance_alpha)) + 1.5
-    reach = min(errors / math.sqrt(0.6 * test.draws), 1.0)
+    errors = math.sqrt(2 * math.log(3000 / question.declaration_alpha)) + 1.5
+    reach = min(errors / math.sqrt(0.6 * max(test.draws, 1)), 1.0)
+    others = f", and by fewer on {len(test.inputs) - 2} more{_span(test.inputs)}" * (len(test.inputs) > 2)
     return (
         f"The code follows its declared law on every input. That was tested by {test.draws:,} draws on each "
-        f"of two, which can miss a rare departure or a scale that is off by about {reach:.0%}."
+        f"of two{others}. It can miss a rare departure or a scale that is off by about {reach:.0%}."
     )
+
+
+def _span(inputs: list[Any]) -> str:
+    try:
+        numbers = np.asarray(inputs)
+    except ValueError:
+        return ""
+    kind = {"f": "numbers", "i": "whole numbers"}.get(numbers.dtype.kind)
+    return f", with {kind} from {numbers.min():.3g} to {numbers.max():.3g}" if kind else ""
 
 
 def _from_census(seen: Observations) -> Declared | None:

@@ -7,8 +7,10 @@ from typing import Any
 
 from madp_audit.auditing.auditor import Replay, Run
 from madp_audit.auditing.budget import Budget
+from madp_audit.auditing.events import Event, count_hits
 from madp_audit.auditing.plan import Plan, Trial
 from madp_audit.auditing.question import Question
+from madp_audit.auditing.selection.pilot import Pilot
 from madp_audit.auditing.selection.planner import Planner
 from madp_audit.auditing.witness import Unstored, Witness
 from madp_audit.claims import require_alpha
@@ -82,8 +84,19 @@ def replay(
 
 def _plan(witness: Witness, planner: Planner, question: Question) -> Plan:
     pair, event = question.pairs[0], witness.event(question.declared)
-    planner.pilot.grow([pair], max(min(_CALLS_TO_TEST_HARNESS, question.budget.samples // 10), 1))
-    if "raises" not in witness.description:
-        planner.pilot.require_some_output()
+    _require_working_harness(witness, event, planner.pilot, question)
     trial = Trial(event, witness.swapped, witness.on_bits, 1.0, witness.evidence.weight)
     return Plan(pair, (trial,), planner.final_draws(pair, [trial]), question.alpha, question.early_stop)
+
+
+def _require_working_harness(witness: Witness, event: Event, pilot: Pilot, question: Question) -> None:
+    """Code that raises on every call is broken, unless the witness's leak is in what it raises."""
+    pair, samples, counts = question.pairs[0], question.budget.samples, witness.evidence
+    pilot.grow([pair], max(min(_CALLS_TO_TEST_HARNESS, samples // 10), 1))
+    if not pilot.all_raised:
+        return
+    # Enough calls for the event to show, if it is still there.
+    pilot.grow([pair], min(_CALLS_TO_TEST_HARNESS * counts.draws // (counts.hits + 1), samples // 4))
+    hits = sum(int(count_hits([event], side)[0]) for side in pilot.outcomes(pair))
+    if hits in (0, sum(map(len, pilot.outcomes(pair)))):
+        pilot.require_some_output()

@@ -79,6 +79,7 @@ def audit(
         relation,
         arguments.outputs_of(outputs, relation),
         declared,
+        pairs is not None,
     )
     seed = arguments.seed_of(rng)
     saved = None if checkpoint is None else _checkpoint(Path(checkpoint), target, question, rng)

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -10,7 +11,7 @@ from weakref import WeakSet
 import numpy as np
 
 from madp_audit.auditing.drawing.repeats import UNLIKELY, Mark, log_orders
-from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.auditing.targets import Target
 
@@ -22,6 +23,8 @@ Reader = Callable[[Outcomes], Any]
 _OPENING_STEP = 8
 _OPENING_STAGE = 0
 _BLOCKS_ALWAYS_MARKED = 16
+# In place of an input's number in a seed.
+_TURNS = 2**31
 # The copies of targets in this process whose first draws have been reported.
 _opened: WeakSet[Target] = WeakSet()
 
@@ -31,8 +34,15 @@ def keep(outcomes: Outcomes) -> Outcomes:
     return outcomes
 
 
+def read_each(readers: Sequence[Reader], outcomes: Outcomes) -> tuple[Any, ...]:
+    """With `readers` bound, the reader that lets all of them see the same draws."""
+    return tuple(reader(outcomes) for reader in readers)
+
+
 def combined(parts: Sequence[Any]) -> Any:
     """What a reader would have given on all the blocks at once."""
+    if isinstance(parts[0], tuple):
+        return tuple(map(combined, zip(*parts, strict=True)))
     return Outcomes.join(parts) if isinstance(parts[0], Outcomes) else sum(parts[1:], parts[0])
 
 
@@ -42,8 +52,10 @@ class Stream:
     seed: tuple[int, ...]
 
     def draw(self, x: Any, place: tuple[int, ...], size: int) -> Outcomes:
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed[0], spawn_key=(*self.seed[1:], *place)))
-        return self.target.draw(x, rng, size)
+        return self.target.draw(x, self.generator(place), size)
+
+    def generator(self, place: tuple[int, ...]) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.seed[0], spawn_key=(*self.seed[1:], *place)))
 
 
 @dataclass(frozen=True)
@@ -73,12 +85,18 @@ def draw_opening(stream: Stream, x: Any, most: int, seconds: float) -> Opening:
 
 @dataclass
 class Answer:
+    """`cold`: the process had to load the target first. `raised`: the exceptions on each numbered input."""
+
     values: list[Any]
     blocks: int
     draws: int
     seconds: float
     marks: list[tuple[int, Mark]] = field(default_factory=list)
     opening: Mark | None = None
+    cold: bool = False
+    raised: Counter[int] = field(default_factory=Counter)
+    traceback: str | None = None
+    unread: Unread = field(default_factory=Unread)
 
 
 @dataclass(frozen=True)
@@ -86,6 +104,7 @@ class Request:
     """`draws` draws on each of the numbered inputs, in blocks of `block`, each read by its input's reader.
 
     probe: the input and the number of draws with which a new process must open.
+    in_turns: each call is on an input that is picked at random, so that a counter says nothing about it.
     """
 
     stream: Stream
@@ -95,30 +114,51 @@ class Request:
     draws: int
     block: int
     probe: tuple[Any, int] | None
+    in_turns: bool = False
 
     @property
     def blocks(self) -> int:
         return -(-self.draws // self.block)
 
     def __call__(self, blocks: range) -> Answer:
-        answer = Answer([], len(blocks), 0, 0.0, opening=self._open())
+        answer = Answer([], len(blocks), 0, 0.0, cold=self.stream.target not in _opened)
+        answer.opening = self._open() if answer.cold else None
         parts: list[list[Any]] = [[] for _ in self.inputs]
-        started = time.monotonic()
+        numbers, started = list(self.inputs), time.monotonic()
         for block in blocks:
             size = min(self.block, self.draws - block * self.block)
             answer.draws += size
-            # The inputs take turns, so that a drift in the target touches all of them alike.
-            for (number, x), reader, own in zip(self.inputs.items(), self.readers, parts, strict=True):
-                outcomes = self.stream.draw(x, (*self.stage, number, block), size)
+            # New processes begin alike, or a stream that they all repeat would not show.
+            mix = not (answer.cold and block == blocks.start)
+            drawn = self._in_turns(block, size) if self.in_turns else self._in_runs(block, size, mix)
+            for place, outcomes in drawn:
                 with np.errstate(all="ignore"):
-                    own.append(reader(outcomes))
+                    parts[place].append(self.readers[place](outcomes))
                 if block < _BLOCKS_ALWAYS_MARKED or block == blocks.start:
-                    answer.marks.append((number, Mark.of_start(outcomes)))
+                    answer.marks.append((numbers[place], Mark.of_start(outcomes)))
+                if outcomes.traceback:
+                    answer.raised[numbers[place]] += outcomes.raised
+                    answer.traceback = outcomes.traceback
+                answer.unread |= outcomes.unread
         answer.values, answer.seconds = [combined(own) for own in parts], time.monotonic() - started
         return answer
 
+    def _in_runs(self, block: int, size: int, mix: bool) -> Iterator[tuple[int, Outcomes]]:
+        """Input by input. Every other block reverses the order, so that a drift touches all inputs alike."""
+        inputs = list(self.inputs.items())
+        order = self.stream.generator((*self.stage, _TURNS, block // 2)).permutation(len(inputs)).tolist()
+        for place in (order[::-1] if block % 2 else order) if mix else sorted(order):
+            number, x = inputs[place]
+            yield place, self.stream.draw(x, (*self.stage, number, block), size)
+
+    def _in_turns(self, block: int, size: int) -> Iterator[tuple[int, Outcomes]]:
+        rngs = [self.stream.generator((*self.stage, number, block)) for number in self.inputs]
+        turns = self.stream.generator((*self.stage, _TURNS, block)).permutation(len(rngs) * size) % len(rngs)
+        return enumerate(self.stream.target.draw_in_turns(list(self.inputs.values()), rngs, turns.tolist()))
+
     def _open(self) -> Mark | None:
-        if self.probe is None or self.stream.target in _opened:
+        if self.probe is None:
+            _opened.add(self.stream.target)
             return None
         # Another seed, so that only a stream of the target's own can match.
         stream = Stream(self.stream.target, (int(np.random.SeedSequence().entropy),))  # type: ignore[arg-type]

@@ -8,7 +8,9 @@ import numpy as np
 
 from madp_audit.auditing import attacks
 from madp_audit.auditing.attacks import Attack, Training
+from madp_audit.auditing.declarations.conformance import lists_outputs
 from madp_audit.auditing.measures import reference_point
+from madp_audit.auditing.observations import MOSTLY_RAISED
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import Trial
 from madp_audit.auditing.scores import DeclaredLoss, Fact, Table
@@ -35,7 +37,10 @@ class Contender:
     def __init__(self, pair: tuple[Any, Any], arsenal: Arsenal) -> None:
         self.pair, self._arsenal = pair, arsenal
         self.candidates: list[Candidate] = []
+        # Apart from the others, so that a declared law changes nothing about how they are chosen.
+        self._by_law: Candidate | None = None
         self.learnt_from = 0
+        self._fails = False
         self._examples = Outcomes.from_values([])
 
     def learn(self, outcomes: tuple[Outcomes, Outcomes], *, thorough: bool) -> None:
@@ -55,18 +60,25 @@ class Contender:
                 for attack in self._attacks(whole, whole.head(half) if half else None, thorough)
                 if not (attack.sparse and attack in known)
             ]
+            self._learn_from_law(outcomes)
+        self._fails = all(side.traceback and side.raised >= MOSTLY_RAISED * len(side) for side in outcomes)
+
+    def _learn_from_law(self, outcomes: tuple[Outcomes, Outcomes]) -> None:
+        law = self._arsenal.declared
+        # For a finite alphabet, a frequency table is as good and can be replayed without the declaration.
+        if law is None or lists_outputs(law) or not law.are_neighbours(*self.pair):
+            return
+        if self._by_law is None or not self._is_veteran(self._by_law):
+            attack = Attack(DeclaredLoss(law, self.pair), fitted=False, resolution=1e-9)
+            self._by_law = Candidate.tried_on(attack, outcomes)
 
     def _attacks(self, whole: Training, half: Training | None, thorough: bool) -> Iterator[Attack]:
         simple = list(attacks.marginal_attacks(whole))
         yield from simple or [Attack(Fact(min(whole.outcomes[0].layouts[0].facts)), fitted=False)]
-        declared = self._arsenal.declared
-        # For a finite alphabet, a frequency table is as good and can be replayed without the declaration.
-        if declared and not hasattr(declared, "values") and declared.are_neighbours(*self.pair):
-            yield Attack(DeclaredLoss(declared, self.pair), fitted=False, resolution=1e-9)
         if half:
             yield from attacks.linear_attacks(half)
             yield from attacks.table_attacks(half)
-            if thorough and not declared:
+            if thorough:
                 yield from attacks.boosting_attacks(half)
         if self._arsenal.floats != "skip":
             yield from attacks.bit_attacks(half or whole)
@@ -84,13 +96,15 @@ class Contender:
         )
         chosen = [c for c in real if c in best or c is rare[0] or _needs_many_draws(c)]
         self.candidates = chosen + self._on_bits()
-        return chosen
+        return chosen + ([self._by_law] if self._by_law else [])
 
     def promise(self, goal: Goal, *, smooth: bool) -> float:
         """The measure that this pair may reach. A rare one-sided outcome earns it another round."""
         deciding = self._deciding()
         likely = max(candidate.best(goal, smooth=smooth).merit for candidate in deciding)
         hoped = max((choice.merit for c in deciding for choice in c.one_sided(goal)), default=likely)
+        if self._fails and likely <= goal.limit:
+            return -np.inf
         return max(likely, goal.limit + (hoped - goal.limit) / 100) if hoped > goal.limit + 1 else likely
 
     def assured(self, goal: Goal, *, on_bits: bool = False) -> float:
@@ -118,6 +132,10 @@ class Contender:
         trials += [_trial(choice, goal, _BULK_SHARE) for choice in main.bulk() if choice.event != best.event]
         return [_trial(best, goal, share - sum(trial.share for trial in trials)), *trials]
 
+    def law_trials(self, goal: Goal, share: float) -> list[Trial]:
+        """The best event on the declared likelihood ratio, if a law is declared."""
+        return [_trial(self._best_of([self._by_law], goal), goal, share)] if self._by_law else []
+
     def bit_trials(self, goal: Goal) -> list[Trial]:
         return [_trial(self._best_of(self._on_bits(), goal), goal, BITS_SHARE)] if self._on_bits() else []
 
@@ -141,9 +159,10 @@ class Contender:
         return best
 
     def _veterans(self) -> list[Candidate]:
-        return [
-            candidate for candidate in self.candidates if candidate.counts[0].sum() > 1.5 * self.learnt_from
-        ]
+        return list(filter(self._is_veteran, self.candidates))
+
+    def _is_veteran(self, candidate: Candidate) -> bool:
+        return bool(candidate.counts[0].sum() > 1.5 * self.learnt_from)
 
     def _on_bits(self) -> list[Candidate]:
         return [candidate for candidate in self.candidates if candidate.attack.on_bits]

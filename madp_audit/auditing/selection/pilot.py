@@ -30,6 +30,9 @@ class Pilot:
     def __init__(self, drawer: Drawer, name: str) -> None:
         self._drawer, self._name = drawer, name
         self._kept: dict[int, Outcomes] = {}
+        # For each input, the first and the last read that its kept draws come from.
+        self._fills: dict[int, tuple[int, int]] = {}
+        self._reads = 0
         self._any_returned = False
         self._traceback: str | None = None
         self.cycles = False
@@ -44,6 +47,9 @@ class Pilot:
     def grow(self, pairs: Iterable[Pair], wanted: int) -> int:
         """Hold `wanted` draws on each input, or as many as fit, and say how many that is."""
         numbers = self._numbers(pairs)
+        if self._drawer.drifting and len({self._fills[n] if n in self._kept else None for n in numbers}) > 1:
+            # A counter would tell old draws from new ones, and so one input from the other.
+            self._kept = {number: kept for number, kept in self._kept.items() if number not in numbers}
         self._fill(numbers, min(wanted, 64, rows_that_fit(len(numbers), self._drawer.width)))
         # An input may give far larger outputs than the first one did, or a new form each time.
         kept = [self._kept[number] for number in numbers]
@@ -64,8 +70,12 @@ class Pilot:
         for number in set(self._numbers([pair])) - set(self._numbers([but])):
             self._kept.pop(number, None)
 
+    @property
+    def all_raised(self) -> bool:
+        return not self._any_returned and self._traceback is not None
+
     def require_some_output(self) -> None:
-        if not self._any_returned and self._traceback:
+        if self.all_raised:
             raise TargetError(
                 f"{self._name} raised on every call, so nothing was audited:\n{self._traceback}"
             )
@@ -78,10 +88,15 @@ class Pilot:
         for number in numbers:
             short.setdefault(rows - len(self._kept.get(number, ())), []).append(number)
         for missing, group in short.items():
+            self._reads += 1
             for number, new in (
                 self._drawer.read(dict.fromkeys(group, keep), missing).items() if missing > 0 else ()
             ):
                 self._inspect(new)
+                self._fills[number] = (
+                    self._fills[number][0] if number in self._kept else self._reads,
+                    self._reads,
+                )
                 self._kept[number] = Outcomes.join([self._kept[number], new]) if number in self._kept else new
 
     def _inspect(self, new: Outcomes) -> None:

@@ -1,6 +1,6 @@
 """From a question to the plans that will be certified."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from madp_audit.auditing.events import count_hits
 from madp_audit.auditing.neighbours import edge_pairs
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Finding, Plan, Trial
-from madp_audit.auditing.question import Question
+from madp_audit.auditing.question import ATTACKS_SHARE, Question
 from madp_audit.auditing.selection.contender import BITS_SHARE, Arsenal, Contender
 from madp_audit.auditing.selection.forecast import Goal
 from madp_audit.auditing.selection.pilot import Pilot
@@ -24,13 +24,17 @@ _FEWEST_TO_SALVAGE = 30
 _MOST_PILOT_SIZES = 200
 _SHARE_FOR_TIMING = 0.02
 _STALL = 10
-_SHARE_OF_TIME_PLANNED = 0.92
+_SHARE_OF_TIME_SPARE, _SHARE_OF_TIME_TO_SEARCH = 0.08, 0.5
 _MOST_DRAWS_FOR_BITS = 20_000
 
 
 class Planner:
-    def __init__(self, drawer: Drawer, question: Question, name: str) -> None:
-        self._drawer, self._question = drawer, question
+    """`later_draws` gives the draws that must fit into a time budget after certification."""
+
+    def __init__(
+        self, drawer: Drawer, question: Question, name: str, later_draws: Callable[[], float]
+    ) -> None:
+        self._drawer, self._question, self._later_draws = drawer, question, later_draws
         self.pilot = Pilot(drawer, name)
         self.samples = question.budget.samples
         self.pairs_tried = 0
@@ -41,16 +45,14 @@ class Planner:
         """The plan for the best pair, after one for a leak through bits if that showed on another pair."""
         question, drawer = self._question, self._drawer
         pairs = self._field = self._pairs()
-        allowance = self.samples - self._set_aside()
-        draws = pilot_draws(allowance, len(pairs))
+        draws = pilot_draws(self.samples, len(pairs))
         drawer.activity = "choosing an event"
         drawer.expected_draws = 2 * self.samples + _search_cost(draws, len(pairs))
-        goal = Goal(question.claim, question.lower_bound_alpha, max(allowance - draws, 1))
+        goal = Goal(question.claim, question.alpha * ATTACKS_SHARE, max(self.samples - draws, 1))
         simpler = question.neighbours.simpler if question.neighbours else None
         arsenal = Arsenal(question.floats, question.declared)
-        # Starting the target and its workers must not use up the search's share of the time.
-        budget = question.budget.remainder()
-        search = Search(drawer, self.pilot, arsenal, goal, budget, question.early_stop, simpler)
+        deadline = question.budget.elapsed + _SHARE_OF_TIME_TO_SEARCH * question.budget.seconds_left
+        search = Search(drawer, self.pilot, arsenal, goal, deadline, question.early_stop, simpler)
         winner = search.winner(pairs, draws)
         self.pilot.require_some_output()
         self.pilot.keep_only([])
@@ -83,12 +85,12 @@ class Planner:
         drawer, budget = self._drawer, self._question.budget
         affordable = self._in_time(pair, trials) if budget.timed else budget.samples
         spent = max(drawer.drawn[number] for number in drawer.inputs.numbers(pair)) + drawer.kept_for_probes
-        left = min(budget.samples - spent, affordable) - self._set_aside()
+        left = min(budget.samples - spent, affordable)
         return max(left, min(budget.samples - spent, 16), 1)
 
     def _in_time(self, pair: Pair, trials: Sequence[Trial]) -> int:
         budget = self._question.budget
-        spare = (1 - _SHARE_OF_TIME_PLANNED) * budget.seconds
+        spare = _SHARE_OF_TIME_SPARE * budget.seconds
         lasting = [trial.event for trial in trials if not trial.ends_early]
         rate = self._rate(pair, partial(count_hits, [trial.event for trial in trials]))
         draws = (budget.seconds_left - spare) * rate
@@ -97,19 +99,21 @@ class Planner:
             draws = (
                 MOST_DRAWS_ON_BITS + (budget.seconds_left - spare - MOST_DRAWS_ON_BITS / rate) * later_rate
             )
-        return int(draws - self._question.census_draws(self.samples) * (len(self._census_inputs()) - 2) / 2)
+        draws -= min(self._later_draws(), draws) / 2
+        return int(draws / max(len(self._census_inputs()) / 2, 1))
 
     def _plans(self, winner: Contender, leaky: Contender, goal: Goal) -> list[Plan]:
         question = self._question
         on_bits = leaky.bit_trials(goal)
-        trials = winner.real_trials(goal, 1 - BITS_SHARE * len(on_bits))
+        trials = winner.real_trials(goal, ATTACKS_SHARE - BITS_SHARE * len(on_bits))
+        trials += winner.law_trials(goal, question.declaration_share)
         together, self.histogram = leaky is winner, winner.histogram(trials[0])
         draws = self.final_draws(winner.pair, trials + on_bits * together)
         plan = Plan(
             winner.pair,
             tuple(trials + on_bits * together),
             draws,
-            question.lower_bound_alpha,
+            question.alpha,
             question.early_stop,
         )
         apart = min(draws // 10, _MOST_DRAWS_FOR_BITS)
@@ -138,29 +142,26 @@ class Planner:
         return self._drawer.read({self._drawer.inputs.number(x): keep}, size).popitem()[1]
 
     def _rate(self, pair: Pair, reader: Any) -> float:
-        """Draws on each input a second, from ever larger trials whose draws are thrown away."""
+        """Draws on each input a second: the best of ever larger trials, whose draws are thrown away."""
         budget, drawer = self._question.budget, self._drawer
-        numbers, draws, seconds = drawer.inputs.numbers(pair), 2, 0.0
+        numbers, draws, seconds, rate = drawer.inputs.numbers(pair), 2, 0.0, 0.0
         drawer.expected_seconds = budget.seconds_left
         while True:
-            before = budget.seconds_left
+            before = budget.elapsed
             drawer.read(dict.fromkeys(numbers, reader), draws)
-            earlier, seconds = seconds, max(before - budget.seconds_left, 1e-9)
-            # A trial far longer than the one before it waited for something, such as a worker to start.
-            steady = seconds < _STALL * earlier and not drawer.just_spread
+            if drawer.just_started:  # the clock stood still for a part of this trial
+                continue
+            earlier, seconds = seconds, max(budget.elapsed - before, 1e-9)
+            rate = max(rate, draws / seconds)
+            # A trial far longer than the one before it waited for something, such as another program.
+            steady = seconds < _STALL * earlier
             enough = seconds > _SHARE_FOR_TIMING * min(budget.seconds, 100) / 2
             if (enough and steady) or 40 * draws > budget.samples:
-                return draws / seconds
+                return rate
             draws *= 3
 
     def _census_inputs(self) -> list[Any]:
         return self._question.listed_inputs if self._question.outputs else []
-
-    def _set_aside(self) -> int:
-        question = self._question
-        return question.conformance_draws(self.samples, self._drawer.width) + question.census_draws(
-            self.samples
-        )
 
 
 def _search_cost(draws: int, pairs: int) -> int:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.budget import Budget
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.selection.candidate import Candidate
@@ -23,7 +22,6 @@ _GROWTH = 8
 _SMALLEST_ROUND = 1 / 12
 _SMOOTH_FROM = 4
 _DRAWS_WORTH_SMOOTHING = 100_000
-_SHARE_OF_TIME = 0.5
 _MOST_SHRINKS = 24
 _FULL_SHARE_UP_TO = 5_000_000
 
@@ -45,13 +43,13 @@ def rounds(pilot: int, pairs: int, early_stop: bool) -> list[tuple[int, int]]:
 
 @dataclass
 class Search:
-    """`simpler` gives smaller pairs than a violating one."""
+    """`deadline` is a time on the budget's clock. `simpler` gives smaller pairs than a violating one."""
 
     drawer: Drawer
     pilot: Pilot
     arsenal: Arsenal
     goal: Goal
-    budget: Budget
+    deadline: float
     early_stop: bool
     simpler: Callable[[Pair], Iterable[Pair]] | None
     leakiest_bits: tuple[float, Contender] | None = None
@@ -72,12 +70,16 @@ class Search:
                     if self.early_stop:
                         return smallest
                     field, self.simpler = list(dict.fromkeys([smallest, *field])), None
-            late = self.budget.past(_SHARE_OF_TIME)
+            late = self._late
             count = 1 if late else going_on + (going_on == len(pairs) > 1)
             field = self._best(field, count, smooth=_worth_smoothing(field, size))
             if late:
                 break
         return field[0]
+
+    @property
+    def _late(self) -> bool:
+        return self.drawer.budget.elapsed > self.deadline
 
     def _best(self, field: list[Contender], count: int, *, smooth: bool) -> list[Contender]:
         if len(field) <= count:
@@ -118,7 +120,7 @@ class Search:
         offers = iter(self.simpler(contender.pair) if self.simpler else ())
         for _ in range(min(_MOST_SHRINKS, 2 * allowance // size)):
             pair = next(offers, None)
-            if pair is None or self.budget.past(_SHARE_OF_TIME):
+            if pair is None or self._late:
                 break
             if max(self.drawer.drawn[n] for n in self.drawer.inputs.numbers(pair)) + size > allowance:
                 continue

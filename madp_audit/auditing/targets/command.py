@@ -64,19 +64,24 @@ class CommandTarget(Target):
     def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
         x = _sendable(x)
         with self._child.conversation():
-            return Outcomes.from_values(self._draws(x, rng, size))
+            return Outcomes.from_values(self._draws(x, rng, size, 1 if singly else MAX_DRAWS_PER_REQUEST))
+
+    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
+        draws = [self._draws(_sendable(x), rng, len(turns), 1) for x, rng in zip(inputs, rngs, strict=True)]
+        with self._child.conversation():
+            return Outcomes.from_values(next(draws[place]) for place in turns)
 
     def close(self) -> None:
         self._child.close()
 
-    def _draws(self, x: Any, rng: np.random.Generator, left: int) -> Iterator[Any]:
+    def _draws(self, x: Any, rng: np.random.Generator, left: int, most: int) -> Iterator[Any]:
         # One draw first, to learn how many fit in a reply.
         size = 1
         while left:
             yield from self._request(x, int(rng.integers(2**53)), size)
             left -= size
             fitting = _REPLY_BYTES_AIMED_AT * size // self._child.reply_bytes
-            size = min(left, max(fitting, 1), MAX_DRAWS_PER_REQUEST)
+            size = min(left, max(fitting, 1), most)
 
     def _request(self, x: Any, seed: int, size: int) -> Iterator[Any]:
         self._requests += 1

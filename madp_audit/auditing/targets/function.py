@@ -3,7 +3,8 @@
 import os
 import random
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -56,19 +57,32 @@ class _CalledTarget(Target):
 
     def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
         caller = self._caller
-        try:
-            with stdout_to_stderr(), watch(self._timeout, self.name) as beat:
-                if singly or not caller.batched:
-                    return Outcomes.from_values(caller.singles(x, rng, size, beat))
+        with self._calling() as beat:
+            if singly or not caller.batched:
+                return Outcomes.from_values(caller.singles(x, rng, size, beat))
+            try:
                 rows = caller.batch(x, rng, size)
-        except WrongBatch as error:
-            raise TargetError(f"{self.name} {error}") from None
-        except BatchFailed as error:
-            raise BatchRaised(f"{self.name} raised when asked for {size} draws:\n{error}") from None
-        finally:
-            self.traceback = caller.traceback
+            except BatchFailed as error:
+                raise BatchRaised(f"{self.name} raised when asked for {size} draws:\n{error}") from None
         outcomes = Outcomes.from_values(rows) if isinstance(rows, list) else Outcomes.from_array(rows)
         return outcomes.untyped() if isinstance(rows, np.ndarray | Unpacked) else outcomes
+
+    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
+        caller = self._caller
+        with self._calling() as beat:
+            draws = [caller.singles(x, rng, len(turns), beat) for x, rng in zip(inputs, rngs, strict=True)]
+            return Outcomes.from_values(next(draws[place]) for place in turns)
+
+    @contextmanager
+    def _calling(self) -> Iterator[Callable[[], None]]:
+        """Gives the function by which each call tells the watchdog that it has begun."""
+        try:
+            with stdout_to_stderr(), watch(self._timeout, self.name) as beat:
+                yield beat
+        except WrongBatch as error:
+            raise TargetError(f"{self.name} {error}") from None
+        finally:
+            self.traceback = self._caller.traceback
 
 
 class FunctionTarget(_CalledTarget):

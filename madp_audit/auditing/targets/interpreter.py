@@ -2,7 +2,7 @@
 
 import base64
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -44,10 +44,16 @@ class InterpreterTarget(Target):
         )
 
     def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
+        return self._ask([x], [rng], {"size": size, "singly": singly})
+
+    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
+        return self._ask(inputs, rngs, {"turns": turns})
+
+    def _ask(self, inputs: Sequence[Any], rngs: Sequence[Any], request: dict[str, Any]) -> Outcomes:
         self._load()
-        seed = rng.integers(2**32, size=4).tolist()
+        seeds = [rng.integers(2**32, size=4).tolist() for rng in rngs]
         with self._child.conversation():
-            self._child.send({"input": encode_input(x), "seed": seed, "size": size, "singly": singly})
+            self._child.send({"inputs": list(map(encode_input, inputs)), "seeds": seeds, **request})
             replies = self._replies()
             first = next(replies)
             if "array" in first:

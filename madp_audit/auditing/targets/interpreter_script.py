@@ -58,12 +58,13 @@ class _Server:
         yield {"seedable": self._caller.seedable, "batched": self._caller.batched}
 
     def _draw(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        caller, x, size, rng = self._caller, self._decode(request["input"]), request["size"], None
-        if caller.seedable:
-            import numpy as np
-
-            rng = np.random.default_rng(request["seed"])
-        if request["singly"] or not caller.batched:
+        caller, inputs = self._caller, list(map(self._decode, request["inputs"]))
+        rngs = list(map(self._generator, request["seeds"]))
+        x, rng, size = inputs[0], rngs[0], request.get("size")
+        if turns := request.get("turns"):
+            draws = [caller.singles(x, rngs[i], len(turns), lambda: None) for i, x in enumerate(inputs)]
+            yield from self._in_parts(next(draws[place]) for place in turns)
+        elif request["singly"] or not caller.batched:
             yield from self._in_parts(caller.singles(x, rng, size, lambda: None))
         elif isinstance(rows := caller.batch(x, rng, size), list):
             unpacked = isinstance(rows, self._calling.Unpacked)
@@ -71,6 +72,9 @@ class _Server:
         else:
             content = base64.b64encode(rows.tobytes()).decode()
             yield {"array": content, "dtype": rows.dtype.str, "shape": rows.shape}
+
+    def _generator(self, seed: list[int]) -> Any:
+        return importlib.import_module("numpy.random").default_rng(seed) if self._caller.seedable else None
 
     def _in_parts(self, values: Iterator[Any]) -> Iterator[dict[str, Any]]:
         draws, due = [], time.monotonic() + _REPLY_SECONDS

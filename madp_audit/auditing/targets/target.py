@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
@@ -69,6 +69,18 @@ class Target(ABC):
     def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
         """As `draw`; with `singly`, a batched target is asked for one draw a call."""
 
+    def draw_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> list[Outcomes]:
+        """The draws on each input, from one call for each of `turns`, which are places among the inputs."""
+        mixed = self.sample_in_turns(inputs, rngs, turns)
+        parts = [mixed.take(np.flatnonzero(np.equal(turns, place))) for place in range(len(inputs))]
+        for outcomes in parts:
+            outcomes.traceback = self.traceback
+        return parts
+
+    @abstractmethod
+    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
+        """As `draw_in_turns`, with all the draws in the order of their calls."""
+
     def one_at_a_time(self) -> "Target":
         """The same target, never raising BatchRaised."""
         return _OneAtATime(self)
@@ -120,6 +132,11 @@ class _OneAtATime(Target):
 
     def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
         outcomes = self._inner.sample(x, rng, size, singly=True)
+        self.traceback = self._inner.traceback
+        return outcomes
+
+    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
+        outcomes = self._inner.sample_in_turns(inputs, rngs, turns)
         self.traceback = self._inner.traceback
         return outcomes
 

@@ -10,8 +10,12 @@ import numpy as np
 
 from madp_audit.auditing.bounds import Floats, binomial_lower, binomial_upper
 from madp_audit.auditing.drawing import Drawer
+from madp_audit.auditing.drawing.jobs import Reader
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
+
+# How often each declared output came, by its place and the hash of its exact form.
+Tally = Counter[tuple[int, Any]]
 
 _LARGEST_EPSILON = 50.0
 
@@ -24,19 +28,39 @@ class Census:
     undeclared: str | None = None
 
 
-def take_census(
-    drawer: Drawer, inputs: Sequence[Any], outputs: Sequence[Any], draws: int, delta: float, alpha: float
-) -> Census:
-    alphabet = Alphabet(outputs)
-    numbers = [drawer.inputs.number(x) for x in inputs]
-    tallies = list(drawer.read(dict.fromkeys(numbers, partial(_tally, alphabet)), draws).values())
+class OutputCounter:
+    """Counts the declared outputs. It watches certification, and so takes no draws away from the audit."""
+
+    def __init__(self, outputs: Sequence[Any], drawer: Drawer) -> None:
+        self._drawer, self._outputs = drawer, len(outputs)
+        self.reader: Reader | None = partial(_tally, Alphabet(outputs))
+        self._watched: list[Tally] = [Counter(), Counter()]
+
+    def add(self, sides: Sequence[Tally]) -> None:
+        for total, tally in zip(self._watched, sides, strict=True):
+            total.update(tally)
+
+    def census(
+        self, inputs: Sequence[Any], watched: tuple[Any, Any] | None, draws: int, delta: float, alpha: float
+    ) -> Census:
+        """`watched` is the pair of which all `draws` were seen, or None. Other inputs are drawn now."""
+        drawer = self._drawer
+        numbers = [drawer.inputs.number(x) for x in inputs]
+        tallies = dict(zip(drawer.inputs.numbers(watched), self._watched, strict=True)) if watched else {}
+        if readers := {number: self.reader for number in numbers if number not in tallies and self.reader}:
+            drawer.expected_draws = drawer.drawn.total() + len(readers) * draws
+            tallies |= drawer.read(readers, draws)
+        return _census(list(tallies.values()), self._outputs, draws, delta, alpha)
+
+
+def _census(tallies: list[Tally], outputs: int, draws: int, delta: float, alpha: float) -> Census:
     seen = {key for tally in tallies for key in tally}
     if strangers := sorted(text for place, text in seen if place == UNDECLARED):
         return Census(None, undeclared=strangers[0])
     # Merging True with 1, or 0.0 with -0.0, would hide a leak through the difference.
     if len({place for place, _ in seen}) < len(seen):
         return Census(None)
-    counts = np.zeros((len(tallies), alphabet.size))
+    counts = np.zeros((len(tallies), outputs))
     for row, tally in zip(counts, tallies, strict=True):
         row[[place for place, _ in tally]] = list(tally.values())
     level = alpha / (2 * counts.size)
@@ -45,7 +69,7 @@ def take_census(
     )
 
 
-def _tally(alphabet: Alphabet, outcomes: Outcomes) -> Counter[tuple[int, Any]]:
+def _tally(alphabet: Alphabet, outcomes: Outcomes) -> Tally:
     places, hashes = alphabet.match(outcomes)
     if (places == UNDECLARED).any():
         return Counter({(UNDECLARED, describe(outcomes, int(np.argmin(places)))): 1})

@@ -1,0 +1,69 @@
+"""Comparing draws with the law that was declared for them, by way of their ranks under that law."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from madp_audit.auditing.bounds import Floats
+from madp_audit.auditing.declarations.uniformity import nonuniformity
+from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
+from madp_audit.mechanisms import Additive, Mechanism
+from madp_audit.mechanisms.discrete import GridNoise
+
+# Of the noise's scale. No test sees a finer rounding, and a coarser one could hide too little noise.
+_FINEST_STEP, _COARSEST_STEP = 1e-9, 0.25
+
+
+class Conformance:
+    """The tests of one law. `x` is any input that it allows."""
+
+    def __init__(self, law: Mechanism, x: Any, rng: np.random.Generator) -> None:
+        self.law, self._rng = law, rng
+        self._outputs: Any = getattr(law, "values", None)
+        self._alphabet = Alphabet(self._outputs) if lists_outputs(law) else None
+        self._shape = () if self._alphabet else np.shape(law(x, np.random.default_rng(0)))
+
+    def departure(self, drawn: Sequence[tuple[Any, Outcomes]], alpha: float, *, joint: bool) -> str | None:
+        """In words, how the draws on these inputs, taken together, contradict the law.
+
+        If they follow it, None with chance 1 - alpha. `joint` is as in `nonuniformity`.
+        """
+        tables = []
+        for x, outcomes in drawn:
+            possible, values = self.values(outcomes)
+            if possible.all():
+                tables.append(_ranks(self.law, values, x, self._rng))
+                possible = np.isnan(tables[-1]).sum(axis=1) == 0
+            if not possible.all():
+                output = describe(outcomes, int(np.argmin(possible)))
+                return f"the declared law cannot give the output {output}"
+        return nonuniformity(np.concatenate(tables), self._shape, alpha, joint=joint)
+
+    def values(self, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
+        """Which outcomes have the form that the law gives, and those as its methods take them."""
+        if self._alphabet is None:
+            return outcomes.shaped_like(self._shape)
+        places, _ = self._alphabet.match(outcomes)
+        return places != UNDECLARED, np.fromiter(self._outputs, dtype=np.object_)[places]
+
+
+def lists_outputs(law: Mechanism) -> bool:
+    """Whether all that the law can give is in its `values`, as with randomized response."""
+    return hasattr(law, "values")
+
+
+def _ranks(declared: Mechanism, values: np.ndarray, x: Any, rng: np.random.Generator) -> Floats:
+    """A float stands for all the reals that round to it, which matters for a float32 or a large input."""
+    ranks = declared.ranks(values, x, rng)
+    if type(declared) is not Additive or declared.symmetric or isinstance(declared.noise, GridNoise):
+        return ranks
+    exact, noise = values.reshape(ranks.shape), declared.noise
+    with np.errstate(all="ignore"):
+        stored = exact.astype(np.float32) if np.array_equal(exact.astype(np.float32), exact) else exact
+        steps = [np.nextafter(stored, stored.dtype.type(end)) - exact for end in (-np.inf, np.inf)]
+    if not _FINEST_STEP < steps[1].max(initial=0) / noise.scale <= _COARSEST_STEP:
+        return ranks
+    low, high = (noise.cdf(exact - np.asarray(x, dtype=float).ravel() + step / 2) for step in steps)
+    return np.where(np.isnan(ranks) & (high <= low), np.nan, low + rng.random(low.shape) * (high - low))

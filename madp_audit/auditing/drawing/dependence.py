@@ -1,0 +1,88 @@
+"""Noticing that draws depend on each other: through noise that a batch shares, or through a counter.
+
+This only decides how the target is called, and certifies nothing, so approximate tests will do.
+"""
+
+import numpy as np
+
+from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.targets import BatchRaised
+
+_BLOCKS_COMPARED = 4
+_MOST_CELLS_A_BLOCK = 2**14
+# Chi-squared with three degrees of freedom passes this about once in 1e12 times.
+_CLEAR = 60.0
+# A standard normal passes this about as rarely.
+_CLEAR_SCORE = 7.0
+ROWS_TO_SHOW_DRIFT = 256
+_FEWEST_ROWS, _FEWEST_ON_EACH_SIDE = 20, 16
+_MOST_CELLS, _MOST_NAMES = 2**19, 512
+
+
+class RowsShareNoise(BatchRaised):
+    """A call for many draws gave dependent ones. Draw them one at a time."""
+
+
+class Drifts(Exception):
+    """A part of the output follows the order of the calls. Let the inputs take turns at random."""
+
+
+def drifting_columns(outcomes: Outcomes, block: int | None = None) -> frozenset[str]:
+    """The columns that follow the order of these draws on one input, as a counter or a clock does.
+
+    block: the rows of a batch, if they came in batches. A number that each batch repeats is no drift.
+    """
+    rows = min(len(outcomes), ROWS_TO_SHOW_DRIFT)
+    if rows < _FEWEST_ROWS:
+        return frozenset()
+    rows = min(rows, max(_MOST_CELLS * len(outcomes) // max(len(outcomes.leaves), 1), 2 * _FEWEST_ROWS))
+    # The first rows show a quick counter, and rows from all over show a slow one.
+    samples = [np.arange(rows), np.linspace(0, len(outcomes) - 1, rows).astype(np.intp)]
+    first = outcomes.take(samples[0])
+    names = [name for name, count in first.column_counts()[0].items() if 2 * count > rows]
+    if first.grid is None and len(names) > _MOST_NAMES:
+        names = names[: _MOST_NAMES // 2] + names[-_MOST_NAMES // 2 :]
+    drifts = _in_order(first.columns(names))
+    if rows < len(outcomes):
+        drifts |= _in_order(outcomes.take(samples[1]).columns(names))
+    found = [name for name, drift in zip(names, drifts, strict=True) if drift]
+    return frozenset(name for name in found if not (block and _repeats(outcomes.column(name), block)))
+
+
+def _in_order(values: np.ndarray) -> np.ndarray:
+    """For each column, whether it keeps rising or falling, or stays on one side of its median for long."""
+    rows = len(values)
+    rises = (values[1:] > values[:-1]).sum(axis=0) - (values[1:] < values[:-1]).sum(axis=0)
+    median = np.sort(values, axis=0)[rows // 2]
+    above, below = values > median, values < median
+    marked = np.where(above.sum(axis=0) > below.sum(axis=0), above, below)
+    count = marked.sum(axis=0)
+    # Wald and Wolfowitz's test of runs.
+    expected = 2 * count * (rows - count) / rows
+    crossings = (marked[1:] != marked[:-1]).sum(axis=0)
+    stays = expected - crossings > np.maximum(_CLEAR_SCORE / rows**0.5, 0.5) * expected
+    return (np.abs(rises) > _CLEAR_SCORE * ((rows + 1) / 3) ** 0.5) | (
+        stays & (count >= _FEWEST_ON_EACH_SIDE)
+    )
+
+
+def _repeats(values: np.ndarray, block: int) -> bool:
+    return len(values) > block and np.array_equal(values[block:], values[:-block], equal_nan=True)
+
+
+def blocks_differ(outcomes: Outcomes, block: int) -> bool:
+    """Whether the first batches of `block` rows on one input seem to follow different laws."""
+    count = min(len(outcomes) // block, _BLOCKS_COMPARED)
+    if count < 2:
+        return False
+    rows = min(block, max(_MOST_CELLS_A_BLOCK * len(outcomes) // max(len(outcomes.leaves), 1), 32))
+    compared = outcomes.take((np.arange(count)[:, None] * block + np.arange(rows)).ravel())
+    summaries = (compared.reduce(np.add), compared.reduce(np.maximum), compared.form_of_row)
+    return any(_kruskal_wallis(values, count) > _CLEAR for values in summaries)
+
+
+def _kruskal_wallis(values: np.ndarray, groups: int) -> float:
+    # SciPy's is not used, because every audit would have to import scipy.stats.
+    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - ties / 2)[places].reshape(groups, -1)
+    return float(ranks.size * ranks.mean(axis=1).var() / ranks.var()) if len(ties) > 1 else 0.0

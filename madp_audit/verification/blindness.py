@@ -1,0 +1,86 @@
+"""What an audit could not have seen, and whether that is too much for a pass."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from madp_audit.auditing.bounds import Evidence, binomial_lower, binomial_upper
+from madp_audit.auditing.measures import limit, measure, reference_point, refutes
+from madp_audit.auditing.observations import MOSTLY_RAISED, Observations
+from madp_audit.auditing.selection.forecast import LEAST_WEIGHT
+from madp_audit.claims import Claim
+from madp_audit.rounding import upper_text
+from madp_audit.text import shortened
+
+# About this many sightings in the pilot draws get a rare outcome tested.
+_SIGHTINGS = 4
+_WIDEST_BLIND_SPOT = 0.5
+_MOST_SAMPLES_ADVISED = 10**10
+
+
+def blind_spot(seen: Observations, counts: Evidence) -> str:
+    """In words, what a pass with these counts of its main event leaves open."""
+    others = "other events and pairs" if seen.pilot_draws is None else "pairs that were not tried"
+    rarest = upper_text(_rarest(counts, seen.question.claim, seen.pilot_draws), 2)
+    return f"Events rarer than {rarest}, and so a true delta below that; {others}."
+
+
+def lack_of_power(seen: Observations, counts: Evidence | None) -> Iterator[str]:
+    """The reasons, each with its remedy, why the draws could have missed a gross leak."""
+    question = seen.question
+    cause = f" One error was: {shortened(seen.traceback.splitlines()[-1], 200)}" if seen.traceback else ""
+    if seen.raised_share >= MOSTLY_RAISED:
+        yield (
+            f"{math.floor(100 * seen.raised_share)}% of the calls raised, so next to no output was audited. "
+            "Let each call start afresh, for example with a new privacy budget, or return a value for a "
+            f"refusal.{cause}"
+        )
+    elif seen.failing_pairs >= MOSTLY_RAISED * len(question.pairs):
+        yield f"Nearly every call raised on {_pairs(seen)}. Give inputs that the code accepts.{cause}"
+    if counts is None:
+        yield "No event could have refuted this claim with so few draws."
+    elif not _sees_enough(counts, question.claim, seen.pilot_draws):
+        perfect = replace(counts, hits=counts.draws, other_hits=0, weight=LEAST_WEIGHT)
+        which = (
+            "Only an event in half of all runs or more" if refutes(perfect, question.claim) else "No event"
+        )
+        yield f"{which} could have refuted this claim with so few draws. {_more_draws(seen, counts)}"
+
+
+def failing_pairs_note(seen: Observations) -> Iterator[str]:
+    if 0 < seen.failing_pairs < MOSTLY_RAISED * len(seen.question.pairs):
+        yield f"Nearly every call raised on {_pairs(seen)}, so little is known about those."
+
+
+def _pairs(seen: Observations) -> str:
+    return f"{seen.failing_pairs} of the {len(seen.question.pairs)} pairs"
+
+
+def _rarest(counts: Evidence, claim: Claim, pilot_draws: int | None) -> float:
+    """The least chance of an event that could have refuted the claim, had the other input never given it."""
+    hits = np.unique(np.geomspace(1, counts.draws, 200).round())
+    p = binomial_lower(hits, counts.draws, counts.alpha / 2)
+    enough = hits[measure(claim, p, binomial_upper(0, counts.other_draws, counts.alpha / 2)) > limit(claim)]
+    needed = (enough[0] if len(enough) else counts.draws) / counts.draws
+    return min(max(needed, _SIGHTINGS / pilot_draws if pilot_draws else 0), 1)
+
+
+def _sees_enough(counts: Evidence, claim: Claim, pilot_draws: int | None) -> bool:
+    # A claim with a large delta allows common events, so there is no need to see those.
+    delta = reference_point(claim).delta
+    widest = max(_WIDEST_BLIND_SPOT, delta + (1 - delta) / 4)
+    return float(upper_text(_rarest(counts, claim, pilot_draws), 2)) < widest
+
+
+def _more_draws(seen: Observations, counts: Evidence) -> str:
+    factor = 2
+    while (samples := factor * max(seen.draws, counts.draws)) <= _MOST_SAMPLES_ADVISED:
+        more = replace(counts, draws=factor * counts.draws, other_draws=factor * counts.other_draws)
+        if _sees_enough(more, seen.question.claim, seen.pilot_draws and factor * seen.pilot_draws):
+            # Twice as many, since the audit may then share its alpha otherwise.
+            advice = f"It takes about {float(upper_text(2 * samples, 1)):,.0f} draws on each input"
+            return advice + (", and so a larger budget." if seen.question.budget.timed else ".")
+        factor *= 2
+    return "No feasible number of draws could; declare the noise, so that its scale is tested instead."
