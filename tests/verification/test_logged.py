@@ -78,3 +78,25 @@ def test_the_order_of_a_frames_columns_is_no_leak():
         pd.DataFrame(side, columns=["a", "b"]) for side in np.random.default_rng(0).random((2, 500, 2))
     )
     assert audit_samples(first, second[["b", "a"]], epsilon=1, alpha=1e-6, rng=0).verdict == "not_refuted"
+
+
+FAILED = [None, np.nan, "NA", ValueError("spent"), "0 of 3 tries left", {"error": "spent"}, [np.nan, np.nan]]
+
+
+@pytest.mark.parametrize("failed", FAILED, ids=repr)
+def test_a_log_of_nearly_nothing_but_failures_is_no_pass(failed):
+    def verdict(one_in):
+        sides = [[failed if n % one_in else n / 7 for n in range(600)]] * 2
+        return audit_samples(*sides, epsilon=1, alpha=1e-6, rng=0).verdict
+
+    assert (verdict(12), verdict(5)) == ("inconclusive", "not_refuted")
+
+
+def test_an_id_and_a_status_are_no_output_of_a_failed_run():
+    rows = [{"id": n, "ok": not n % 20, "y": None if n % 20 else n % 7} for n in range(1200)]
+    assert audit_samples(rows[:600], rows[600:], epsilon=1, alpha=1e-6, rng=0).verdict == "inconclusive"
+
+
+def test_releasing_no_key_is_no_failure():
+    rows = [{} if n % 20 else {"rare": n % 7} for n in range(600)]
+    assert audit_samples(rows, rows, epsilon=1, alpha=1e-6, rng=0).verdict == "not_refuted"

@@ -12,7 +12,7 @@ import numpy as np
 from madp_audit.auditing.logs.reconciling import text
 from madp_audit.auditing.logs.reconciling.comparing import Difference, Edit
 from madp_audit.auditing.logs.reconciling.precision import Rounding
-from madp_audit.auditing.logs.reconciling.survey import Field, is_null, is_number, is_sequence, place_of
+from madp_audit.auditing.logs.reconciling.survey import Field, Kind, is_null, is_number, is_sequence, place_of
 
 
 def rewritten(
@@ -63,17 +63,28 @@ class _Rewrite:
         self._children = {child: _Rewrite(child, own, how, coin) for child, own in within.items()}
         self._leaves_floats = not edits & (Edit.BLANK | Edit.MASK | Edit.MISSING) and self._precision is None
         self._opens_text = bool(self._children or edits & (Edit.CONTAINERS | Edit.UNWRAP | Edit.SORT))
+        # A rebuilt container is a plain one, which must not hide that its type varies.
+        first, second = (tally.spellings for tally in field.tallies)
+        self._names_type = any(
+            len(first[k] | second[k]) > 1 for k in (Kind.SEQUENCE, Kind.RECORD)
+        ) and not any(
+            each.field is field and each.edit in (Edit.CONTAINERS, Edit.UNWRAP, Edit.NOTHING)
+            for each in found
+        )
         self._renames = Edit.RENAME in edits
         self._may_go = bool(edits & (Edit.OMIT | Edit.REMOVE))
 
     def __call__(self, value: Any) -> Any:
         if type(value) is float:
             return value if self._leaves_floats else self._scalar(value)
-        if self._opens_text:
-            value = opened(value)
-        if isinstance(value, dict | Mapping):
-            return self._record(value)
-        return self._sequence(value) if is_sequence(value) else self._scalar(value)
+        held = opened(value) if self._opens_text else value
+        if isinstance(held, dict | Mapping):
+            plain = self._record(held)
+        elif is_sequence(held):
+            plain = self._sequence(held)
+        else:
+            return self._scalar(value)
+        return {f"{type(value).__name__}{getattr(value, 'dtype', '')}": plain} if self._names_type else plain
 
     def _within(self, place: str | int | None) -> "_Rewrite | None":
         child = self._field.child(place)
@@ -101,7 +112,7 @@ class _Rewrite:
         elif self._children:
             inners = (self._within(place_of(index, len(items))) for index in range(len(items)))
             items = [inner(item) if inner else item for inner, item in zip(inners, items, strict=True)]
-        return tuple(items) if isinstance(sequence, tuple) and Edit.CONTAINERS not in self._edits else items
+        return items
 
     def _scalar(self, value: Any) -> Any:
         edits = self._edits

@@ -195,6 +195,7 @@ class Survey:
             return
         length = values.shape[1]
         if length == 1:
+            tally.spellings[Kind.SEQUENCE].add(f"{values.dtype.name} array")
             self._array(field, side, values[:, 0], rows, wraps + 1)
             return
         _saw_sequences(tally, len(values), f"{values.dtype.name} array", wraps)
