@@ -75,7 +75,7 @@ def test_what_a_pandas_object_carries_unprinted_is_read():
         (noted, ["y has attrs {'rows': 5}"]),
     ):
         found = Outcomes.from_values([value]).layouts[0].facts
-        assert sorted(fact for fact in found if "unused" in fact or "attrs" in fact) == facts
+        assert sorted(fact for fact in found if "unused" in fact or "has attrs" in fact) == facts
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int32, np.float32, float])

@@ -43,6 +43,8 @@ class _Cloud:
 
 def linear_attacks(training: Training) -> Iterator[Attack]:
     columns = training.columns.head(_MOST_CELLS)
+    if len(training.spread) > 1:
+        yield from _independent(_cloud(training.spread.head(_MOST_CELLS)))
     if len(columns) + len(training.facts) < 2 or min(map(len, columns.sides)) < 4:
         return
     if len(columns) > 1:

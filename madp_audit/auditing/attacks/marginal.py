@@ -14,6 +14,10 @@ _ROWS_GLANCED_AT = 4000
 _SPARSE_BELOW = 0.1
 _MOST_SPARSE = 8
 _NARROW = 1e-7
+_MOST_PARTS = 4
+_FIRST_RESIDUES = 32
+_LATER_RESIDUES = 4
+_CELLS_FOR_RESIDUES = 20_000
 
 
 def marginal_attacks(training: Training) -> Iterator[Attack]:
@@ -26,6 +30,8 @@ def marginal_attacks(training: Training) -> Iterator[Attack]:
     if len(residues):
         striking = np.flatnonzero(residues.contrasts.max(axis=0) > _STRIKING)
         yield from (Attack(score, fitted=False, rivals=2) for score in screened(residues.take(striking)))
+    rivals = training.findings.rivals
+    yield from (Attack(score, fitted=False, rivals=rivals) for score in training.parts.scores[:_MOST_PARTS])
 
 
 def screened(features: Features) -> list[Score]:
@@ -45,8 +51,30 @@ def _sparse(columns: Features) -> list[Score]:
     return columns.take(places).telling(_MOST_SPARSE).scores if len(places) else []
 
 
+def _turns_apart(columns: Features) -> np.ndarray:
+    """For each column, how far apart the inputs' remainders lie on a circle, for the likeliest moduli."""
+    sides = columns.head(_CELLS_FOR_RESIDUES).sides
+    with np.errstate(all="ignore"):
+        gaps = np.diff(np.sort(sides[0], axis=0), axis=0)
+        lattice = np.min(
+            gaps, axis=0, where=gaps > 1e-9 * np.fmax.reduce(gaps, axis=0, initial=0), initial=np.inf
+        )
+        distances = []
+        for modulus in (lattice, 1.0, 2.0):
+            first, second = (
+                np.nan_to_num(np.exp(2j * np.pi * (side / modulus % 1))).mean(axis=0) for side in sides
+            )
+            # Remainders that are the same on every draw count for more than chance could give.
+            distances.append(np.abs(first - second) * np.maximum(np.abs(first), np.abs(second)) ** 4)
+    return np.max(distances, axis=0)
+
+
 def _residues(columns: Features) -> Iterator[Score]:
-    for score, values in zip(columns.scores[:32], columns.sides[0][:256].T, strict=False):
+    if len(columns) > _FIRST_RESIDUES:
+        later = np.argsort(-_turns_apart(columns)[_FIRST_RESIDUES:], kind="stable")[:_LATER_RESIDUES]
+        glance = Features(columns.scores, (columns.sides[0][:256], columns.sides[1][:256]))
+        columns = glance.take(np.append(np.arange(_FIRST_RESIDUES), later + _FIRST_RESIDUES))
+    for score, values in zip(columns.scores, columns.sides[0][:256].T, strict=True):
         with np.errstate(all="ignore"):
             gaps = np.diff(np.unique(values[np.isfinite(values)]))
             gaps = gaps[gaps > 1e-9 * gaps.max(initial=0.0)]

@@ -16,24 +16,25 @@ Counts = NDArray[np.intp]
 _GLANCE = 20_000
 _MOST_COUNTED_VALUES = 48
 _LEAVES_SEARCHED = 100_000
+_FEWEST_SEARCHED = 24
 _FEWEST_REPEATS = 4
 _MOST_LOPSIDED = 4
-_MOST_FIELDS = 12
+_MOST_FIELDS = 64
 _MOST_OUTCOMES = 400
 _MOST_WHOLE_ROWS = 32
 _MOST_SINGLE_FIELDS = 16
 
 
-def counted_values(outcomes: tuple[Outcomes, Outcomes], width: int) -> list[Score]:
+def counted_values(outcomes: tuple[Outcomes, Outcomes], width: int, extras: bool) -> list[Score]:
     """Every value if there are few, and otherwise those that one input repeats far more than the other."""
-    glance = np.concatenate([side.leaves[:_GLANCE] for side in outcomes])
+    glance = np.concatenate([side.leaves[: max(_GLANCE, 2 * width)] for side in outcomes])
     values = np.unique(glance)
     if len(values) <= _MOST_COUNTED_VALUES:
         values = values[: len(values) * (width > 1 and len(values) > 2)]
     elif width == 1 and 3 * len(values) < len(glance):
         return []  # a table has a cell for each
     else:
-        rows = max(_LEAVES_SEARCHED // width, 1)
+        rows = max(_LEAVES_SEARCHED // width, _FEWEST_SEARCHED)
         sides = [np.sort(side.take(slice(rows)).leaves) for side in outcomes]
         gap = _FEWEST_REPEATS - 1
         values = np.unique(np.concatenate([side[gap:][side[gap:] == side[:-gap]] for side in sides]))
@@ -42,7 +43,7 @@ def counted_values(outcomes: tuple[Outcomes, Outcomes], width: int) -> list[Scor
         low, high = values - slack, values + slack
         first, second = (np.searchsorted(side, high, "right") - np.searchsorted(side, low) for side in sides)
         values = values[_lopsided(first, second)]
-    return [Occurrences(value) for value in values[np.isfinite(values)].tolist()]
+    return [Occurrences(value, extras) for value in values[np.isfinite(values)].tolist()]
 
 
 def counted_rows(outcomes: tuple[Outcomes, Outcomes], width: int) -> list[Score]:

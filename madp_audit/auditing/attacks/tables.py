@@ -29,6 +29,11 @@ def table_attacks(training: Training) -> Iterator[Attack]:
         tables += [fit_table(training.outcomes, training.everything.telling(most), []) for most in (2, 4)]
     if len(training.flags) > 1:
         tables.append(fit_table(training.outcomes, training.flags, []))
+    if len(training.parts):
+        tables += [
+            fit_table(training.outcomes, training.parts.telling(most), [])
+            for most in (1, 2)[: len(training.parts)]
+        ]
     yield from (Attack(table) for table in tables if table)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from madp_audit.auditing.attacks.flags import telling_flags
+from madp_audit.auditing.attacks.parts import Findings, later_numbers, search_parts
 from madp_audit.auditing.attacks.repeated import counted_rows, counted_values
 from madp_audit.auditing.attacks.screening import contrasts
 from madp_audit.auditing.outcomes import Outcomes
@@ -17,6 +18,7 @@ from madp_audit.auditing.scores.score import Floats
 _MOST_LOOKUPS = 1_000_000
 _FEWEST_COLUMNS = 96
 _MOST_FACTS = 24
+_ROWS_COMPARED = 512
 _CELLS_SCREENED = 1_000_000
 _CELLS_SEARCHED_FOR_FLAGS = 60_000
 
@@ -80,32 +82,65 @@ class Features:
         return self.take(np.argsort(-self.contrasts.max(axis=0), kind="stable")[:most])
 
 
+def _signatures(features: Features) -> list[bytes]:
+    """Equal for features that agree on the first draws."""
+    return [own.tobytes() for own in np.concatenate([side[:_ROWS_COMPARED] for side in features.sides]).T]
+
+
 def _differs(values: Floats, row: Floats) -> np.ndarray:
     return np.where(np.isnan(row), ~np.isnan(values).all(axis=0), (values != row).any(axis=0))
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
+    """`whole` is the training whose first rows these are. Its search through the parts serves both."""
+
     outcomes: tuple[Outcomes, Outcomes]
+    whole: "Training | None" = None
 
     def head(self, rows: int) -> "Training":
-        return Training((self.outcomes[0].take(slice(rows)), self.outcomes[1].take(slice(rows))))
+        return Training((self.outcomes[0].take(slice(rows)), self.outcomes[1].take(slice(rows))), self)
 
     @cached_property
     def _counts(self) -> list[tuple[Counter[str], Counter[str]]]:
         return [side.column_counts() for side in self.outcomes]
 
     @cached_property
+    def _names(self) -> tuple[list[str], bool]:
+        """The columns that are worth reading on every draw, and whether that leaves any out."""
+        if all(side.forms == self.outcomes[0].forms[:1] for side in self.outcomes):
+            return list(self.outcomes[0].layouts[0].positions), False
+        counts = self._counts[0][0] + self._counts[1][0]
+        most = max(_MOST_LOOKUPS // sum(len(side.forms) for side in self.outcomes), _FEWEST_COLUMNS)
+        names = [name for name, count in counts.most_common(most + 1) if count > 1]
+        return names[:most], len(names) > most
+
+    @cached_property
     def columns(self) -> Features:
         """The numbers in the outcomes, and their lengths."""
-        forms = sum(len(side.forms) for side in self.outcomes)
-        counts = self._counts[0][0] + self._counts[1][0]
-        if all(side.forms == self.outcomes[0].forms[:1] for side in self.outcomes):
-            names = list(self.outcomes[0].layouts[0].positions)
-        else:
-            common = counts.most_common(max(_MOST_LOOKUPS // forms, _FEWEST_COLUMNS))
-            names = [name for name, count in common if count > 1]
-        return Features.read([Column(name) for name in names], self.outcomes)
+        named: list[Score] = [Column(name) for name in self._names[0]]
+        return Features.read(named + later_numbers(self.outcomes), self.outcomes)
+
+    @cached_property
+    def findings(self) -> Findings:
+        if self.whole:
+            return self.whole.findings
+        return search_parts(self.outcomes, names_left_out=self._names[1])
+
+    @cached_property
+    def parts(self) -> Features:
+        """The parts that differ between the inputs and say something that no column does."""
+        parts = Features.read(self.findings.striking, self.outcomes)
+        if not len(parts):
+            return parts
+        known = set(_signatures(self.columns))
+        firsts = {own: place for place, own in reversed(list(enumerate(_signatures(parts))))}
+        return parts.take(np.array(sorted(firsts[own] for own in firsts.keys() - known), dtype=np.intp))
+
+    @cached_property
+    def spread(self) -> Features:
+        """Many parts without columns that differ a little each."""
+        return Features.read(self.findings.spread, self.outcomes)
 
     @cached_property
     def varying_facts(self) -> list[str]:
@@ -129,8 +164,9 @@ class Training:
     @cached_property
     def summaries(self) -> Features:
         """What the numbers and rows in an outcome say together, whatever their places."""
-        scores: list[Score] = [Summary(name) for name in SUMMARIES if self.width > 1]
-        scores += counted_values(self.outcomes, self.width) + counted_rows(self.outcomes, self.width)
+        extras = any(side.has_extras for side in self.outcomes)
+        scores: list[Score] = [Summary(name, extras) for name in SUMMARIES if self.width > 1]
+        scores += counted_values(self.outcomes, self.width, extras) + counted_rows(self.outcomes, self.width)
         return Features.read(scores, self.outcomes)
 
     @cached_property

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madp_audit.auditing.outcomes.batch import Outcomes
-from madp_audit.auditing.outcomes.forms import untyped_form
+from madp_audit.auditing.outcomes.flatten import base_form
+from madp_audit.auditing.outcomes.forms import numeric_shape, untyped_form
 from madp_audit.auditing.outcomes.hashing import Hashes, outcome_hashes
 
 UNDECLARED = -1
@@ -30,6 +31,11 @@ class Alphabet:
 
 
 def loose_key(outcomes: Outcomes, row: int) -> tuple[Any, bytes]:
+    if (
+        outcomes.has_extras
+        and numeric_shape(base_form(outcomes.forms[outcomes.form_of_row[row]])) is not None
+    ):
+        outcomes = outcomes.base  # a fraction matches the float nearest to it
     form, start = outcomes.forms[outcomes.form_of_row[row]], outcomes.starts[row]
     return untyped_form(form), (outcomes.leaves[start : start + outcomes.widths[row]] + 0.0).tobytes()
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import repeat
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from numpy.typing import NDArray
 from madp_audit.auditing.outcomes.flatten import (
     ARRAY_KINDS,
     EXACT_INTEGERS,
+    MAX_SEARCHED,
+    TOO_WIDE,
     OutcomeTooLarge,
+    base_form,
     flatten,
     require_size,
 )
@@ -29,6 +33,8 @@ from madp_audit.errors import TargetError
 
 Floats = NDArray[np.float64]
 
+_ALL_READ = Unread()
+
 
 @dataclass
 class Outcomes:
@@ -36,6 +42,7 @@ class Outcomes:
     form_of_row: NDArray[np.intp]
     leaves: Floats
     traceback: str | None = None
+    unread: Unread = _ALL_READ
 
     @classmethod
     def from_values(cls, values: Iterable[Any]) -> Outcomes:
@@ -65,7 +72,8 @@ class Outcomes:
         form = kind if draws.ndim == 1 else ("array", kind, draws.shape[1:], draws.dtype.name)
         # A copy, because the target may write its next batch into the same buffer.
         leaves = np.array(draws, dtype=np.float64, order="C").ravel()
-        return cls([form], np.broadcast_to(np.intp(0), len(draws)), leaves)
+        unread = Unread(cut=frozenset([TOO_WIDE])) if draws[0].size > MAX_SEARCHED else _ALL_READ
+        return cls([form], np.broadcast_to(np.intp(0), len(draws)), leaves, unread=unread)
 
     @classmethod
     def _collect(cls, flattened: Iterable[tuple[Any, Sequence[float]]]) -> Outcomes:
@@ -75,7 +83,12 @@ class Outcomes:
         for form, numbers in flattened:
             rows.append(numbering.setdefault(form, len(numbering)))
             leaves.extend(numbers)
-        return cls(list(numbering), np.array(rows, dtype=np.intp), np.array(leaves))
+        outcomes = cls(list(numbering), np.array(rows, dtype=np.intp), np.array(leaves))
+        if notes := {note for form in numbering if form[0] == "noted" for note in form[2]}:
+            # What was not read must not tell outcomes apart.
+            outcomes.unread = Unread.of(notes)
+            return outcomes._reformed(lambda form: form[1] if form[0] == "noted" else form, outcomes.leaves)
+        return outcomes
 
     @classmethod
     def join(cls, batches: Sequence[Outcomes]) -> Outcomes:
@@ -88,15 +101,19 @@ class Outcomes:
             rows.append(np.array(numbers, dtype=np.intp)[batch.form_of_row])
         traceback = next((batch.traceback for batch in batches if batch.traceback), None)
         leaves = np.concatenate([batch.leaves for batch in batches])
-        return cls(list(numbering), np.concatenate(rows), leaves, traceback)
+        unread = reduce(or_, (batch.unread for batch in batches))
+        return cls(list(numbering), np.concatenate(rows), leaves, traceback, unread)
 
     def untyped(self) -> Outcomes:
         """Blind to the kinds of number and of sequence. In an array, one row can change those for all."""
+        return self._reformed(untyped_form, self.leaves)
+
+    def _reformed(self, change: Callable[[Any], Any], leaves: Floats) -> Outcomes:
         numbering: dict[Any, int] = {}
-        numbers = [numbering.setdefault(untyped_form(form), len(numbering)) for form in self.forms]
+        numbers = [numbering.setdefault(change(form), len(numbering)) for form in self.forms]
         merged = len(numbering) < len(numbers)
         rows = np.array(numbers, dtype=np.intp)[self.form_of_row] if merged else self.form_of_row
-        return Outcomes(list(numbering), rows, self.leaves)
+        return Outcomes(list(numbering), rows, leaves, unread=self.unread)
 
     def __len__(self) -> int:
         return len(self.form_of_row)
@@ -125,14 +142,27 @@ class Outcomes:
     @property
     def raised(self) -> int:
         """How many of the outcomes are exceptions."""
-        return int(np.array([form[0] == "raises" for form in self.forms])[self.form_of_row].sum())
+        raises = [(form[1] if form[0] == "more" else form)[0] == "raises" for form in self.forms]
+        return int(np.array(raises)[self.form_of_row].sum())
+
+    @cached_property
+    def has_extras(self) -> bool:
+        """Whether anything was read beside the base forms."""
+        return any(layout.extras for layout in self.layouts)
 
     @property
-    def unread(self) -> Unread:
-        """What was not read of these outcomes."""
-        opaque = [form[1] for form in self.forms if form[0] == "label" and form[2].startswith("<")]
-        remedy = "Return the numbers or text that it releases."
-        return Unread() | Unread(frozenset(f"Nothing could be read of y, a {n}. {remedy}" for n in opaque))
+    def base(self) -> Outcomes:
+        """The outcomes without their extras."""
+        return self._base if self.has_extras else self
+
+    @cached_property
+    def _base(self) -> Outcomes:
+        masks = [np.ones(layout.width, dtype=bool) for layout in self.layouts]
+        for mask, layout in zip(masks, self.layouts, strict=True):
+            for extra in layout.extras:
+                mask[extra] = False
+        kept = np.concatenate([masks[number] for number in self.form_of_row.tolist()] or [masks[0][:0]])
+        return self._reformed(base_form, self.leaves[kept])
 
     @property
     def has_floats(self) -> bool:
@@ -143,16 +173,19 @@ class Outcomes:
 
     def take(self, rows: slice | NDArray[np.intp]) -> Outcomes:
         if (grid := self.grid) is not None:
-            return Outcomes(self.forms, self.form_of_row[rows], grid[rows].ravel())
+            return Outcomes(self.forms, self.form_of_row[rows], grid[rows].ravel(), unread=self.unread)
         widths = self.widths[rows]
         shifts = np.repeat(self.starts[rows] - (np.cumsum(widths) - widths), widths)
         used, renumbered = np.unique(self.form_of_row[rows], return_inverse=True)
-        return Outcomes(
-            [self.forms[i] for i in used], renumbered, self.leaves[shifts + np.arange(len(shifts))]
-        )
+        leaves = self.leaves[shifts + np.arange(len(shifts))]
+        taken = Outcomes([self.forms[i] for i in used], renumbered, leaves, unread=self.unread)
+        taken.layouts = [self.layouts[i] for i in used]
+        return taken
 
     def shaped_like(self, shape: tuple[int, ...]) -> tuple[NDArray[np.bool_], Floats]:
         """Which outcomes are just as many numbers as `shape` holds, and those in that shape along axis 0."""
+        if self.has_extras:
+            return self.base.shaped_like(shape)
         shapes = [numeric_shape(unlabelled(form)) for form in self.forms]
         fits = [own is not None and math.prod(own) == math.prod(shape) for own in shapes]
         rows = np.array(fits, dtype=bool)[self.form_of_row]

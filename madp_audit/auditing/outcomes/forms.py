@@ -17,6 +17,8 @@ def untyped_form(form: Any) -> Any:
         return ("array", "number", shape, "numeric") if shape else "number"
     if form[0] == "sequence":
         return ("sequence", "array", tuple(map(untyped_form, form[2])))
+    if form[0] == "more":
+        return ("more", untyped_form(form[1]), form[2])
     if form[0] == "mapping":
         return (*form[:2], tuple((key, untyped_form(item)) for key, item in form[2]))
     return form

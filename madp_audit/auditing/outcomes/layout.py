@@ -6,17 +6,31 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 
-_NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?")
-_NAMED_NUMBER = re.compile(rf"""\b([A-Za-z_]\w{{0,40}})["']?\s?[:=]\s?({_NUMBER.pattern})""")
+import numpy as np
+from numpy.typing import NDArray
+
+from madp_audit.auditing.outcomes.text import NUMBER
+
+_NAMED_NUMBER = re.compile(rf"""\b([A-Za-z_]\w{{0,40}})["']?\s?[:=]\s?({NUMBER.pattern})""")
 _ROW_NUMBER = re.compile(r"(?<=\[)\d+(?=[],])")
-_CHARACTERS_READ = 32
-_NUMBERS_READ = 32
-_NAMED_NUMBERS_READ = 64
+# Only this much has columns of its own, which stored events name. The scores of parts reach all the rest.
+NUMBERS_NAMED = 32
+_CHARACTERS_NAMED = 32
+_KEYWORDS_NAMED = 64
 _KEYS_ORDERED = 8
 _ENTRIES_BY_PLACE = 3
 _LONGEST_NAME = 160
+NUMBERS_KEPT = 256
+
+
+class Span(NamedTuple):
+    """Which of an outcome's leaves and strings lie within one container, and its keys if it has any."""
+
+    leaves: range
+    strings: range
+    keys: list[str]
 
 
 @dataclass
@@ -24,7 +38,8 @@ class Layout:
     """Where each column comes from: a position among the leaves, or the form itself.
 
     An alias is a second name for a position. A fact is a statement that is true of the form; as a column
-    it is 1 where true and missing elsewhere.
+    it is 1 where true and missing elsewhere. `strings` has all the texts and keys in reading order, and
+    `extras` the leaves that the base form lacks.
     """
 
     positions: dict[str, int] = field(default_factory=dict)
@@ -32,9 +47,25 @@ class Layout:
     constants: dict[str, float] = field(default_factory=dict)
     facts: set[str] = field(default_factory=set)
     texts: dict[str, str] = field(default_factory=dict)
+    strings: list[str] = field(default_factory=list)
+    spans: dict[str, Span] = field(default_factory=dict)
+    extras: list[slice] = field(default_factory=list)
+    digits: set[str] = field(default_factory=set)
     width: int = 0
     has_floats: bool = False
     text: str = ""
+    _numbers: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+
+    @cached_property
+    def characters(self) -> int:
+        return sum(map(len, self.strings))
+
+    def first_numbers(self, text: str) -> NDArray[np.float64]:
+        """The first numbers written in one of the form's texts. Many scores ask, so they are kept."""
+        if text not in self._numbers:
+            matches = itertools.islice(NUMBER.finditer(text), NUMBERS_KEPT)
+            self._numbers[text] = np.array([float(match[0]) for match in matches])
+        return self._numbers[text]
 
     @cached_property
     def rows(self) -> list[dict[str, int | str]]:
@@ -45,7 +76,7 @@ class Layout:
         rows: dict[str, dict[str, int | str]] = {}
         cells: dict[str, int | str] = {**self.positions, **self.texts}
         for name, cell in cells.items():
-            if index := _ROW_NUMBER.search(name):
+            if name not in self.digits and (index := _ROW_NUMBER.search(name)):
                 rows.setdefault(index[0], {})[f"{name[: index.start()]}*{name[index.end() :]}"] = cell
         return list(rows.values())
 
@@ -54,6 +85,9 @@ class Layout:
 def layout_of(form: Any) -> Layout:
     layout = Layout()
     layout.text = _shorten(_visit(form, "y", layout))
+    if layout.extras or form[0] == "object":
+        keys = layout.spans["y"].keys if "y" in layout.spans else []
+        layout.spans["y"] = Span(range(layout.width), range(len(layout.strings)), keys)
     return layout
 
 
@@ -88,13 +122,15 @@ def _text(value: str, path: str, layout: Layout) -> str:
     layout.facts.update((f"{path} == {shown}", f"{path} has type str"))
     layout.constants[f"len({path})"] = len(value)
     layout.texts[path] = value
-    for index, character in enumerate(value[:_CHARACTERS_READ]):
+    layout.strings.append(value)
+    for index, character in enumerate(value[:_CHARACTERS_NAMED]):
         layout.constants[intern(f"ord({path}[{index}])")] = ord(character)
-    for index, number in enumerate(itertools.islice(_NUMBER.finditer(value), _NUMBERS_READ)):
+    for index, number in enumerate(itertools.islice(NUMBER.finditer(value), NUMBERS_NAMED)):
         layout.constants[intern(f"number {index + 1} in {path}")] = float(number.group())
     # An id or a missing entry earlier in the text moves every later number to another place.
     seen: dict[str, int] = {}
-    for name, digits in _NAMED_NUMBER.findall(value)[:_NAMED_NUMBERS_READ]:
+    matches = _NAMED_NUMBER.finditer(value) if ":" in value or "=" in value else ()
+    for name, digits in (match.groups() for match in itertools.islice(matches, _KEYWORDS_NAMED)):
         seen[name] = seen.get(name, 0) + 1
         label = repr(name) if seen[name] == 1 else f"occurrence {seen[name]} of {name!r}"
         layout.constants[intern(f"the number after {label} in {path}")] = float(digits)
@@ -105,15 +141,44 @@ def _array(kind: str, shape: tuple[int, ...], dtype: str, path: str, layout: Lay
     words = f"{dtype} array of shape {shape}"
     layout.facts.update((f"{path} has shape {shape}", f"{path} has dtype {dtype}"))
     layout.constants[f"len({path})"] = shape[0]
-    for index in itertools.product(*map(range, shape)):
-        _add_leaf(f"{path}[{', '.join(map(str, index))}]", kind, layout)
+    names = _item_names(path, shape)
+    layout.spans[path] = Span(range(layout.width, layout.width + len(names)), range(0), [])
+    layout.positions.update(zip(names, itertools.count(layout.width)))
+    layout.width += len(names)
+    layout.has_floats |= kind == "float" and bool(names)
+    return words
+
+
+@lru_cache(maxsize=64)
+def _item_names(path: str, shape: tuple[int, ...]) -> list[str]:
+    """Beside a text that never repeats, the same array is laid out again for every draw."""
+    return [f"{path}[{', '.join(map(str, index))}]" for index in itertools.product(*map(range, shape))]
+
+
+def _digits(words: int, digits: int, path: str, layout: Layout) -> str:
+    names = [f"({path} >> {32 * word}) % 2**32" for word in range(1, words + 1)]
+    names += [f"abs({path}) // 10**{place} % 10" for place in range(digits)]
+    for name in names:
+        _add_leaf(name, "int", layout)
+    layout.digits.update(names)
+    return "digits"
+
+
+def _more(base: Any, extras: tuple[tuple[str, Any], ...], path: str, layout: Layout) -> str:
+    """The words are those of the base form alone, since stored tables hold them."""
+    words, start = _visit(base, path, layout), layout.width
+    for name, form in extras:
+        _visit(form, name.replace("{}", path, 1), layout)
+    layout.extras.append(slice(start, layout.width))
     return words
 
 
 def _sequence(name: str, items: tuple[Any, ...], path: str, layout: Layout) -> str:
     layout.facts.add(f"{path} has type {name}")
     layout.constants[f"len({path})"] = len(items)
+    width, strings = layout.width, len(layout.strings)
     parts = [_visit(item, f"{path}[{index}]", layout) for index, item in enumerate(items)]
+    layout.spans[path] = Span(range(width, layout.width), range(strings, len(layout.strings)), [])
     layout.facts.update(f"{path} contains {part}" for part in map(_shorten, set(parts)))
     return f"{name}({', '.join(parts)})"
 
@@ -127,17 +192,21 @@ def _mapping(name: str, items: tuple[tuple[str, Any], ...], path: str, layout: L
     layout.constants[f"len({path})"] = len(items)
     for place, key in enumerate(keys[:_KEYS_ORDERED]):
         layout.constants[f"place of the key {key} in {path}"] = place
-    parts = []
-    for place, (key, (_, item)) in enumerate(zip(keys, items, strict=True)):
+    parts, width, strings = [], layout.width, len(layout.strings)
+    for place, (key, (whole_key, item)) in enumerate(zip(keys, items, strict=True)):
         if place < _ENTRIES_BY_PLACE and ".values()" not in path:
             _name_by_place(place, key, item, path, layout)
+        layout.strings.append(whole_key)
         parts.append(f"{key}: {_visit(item, f'{path}[{key}]', layout)}")
+    layout.spans[path] = Span(range(width, layout.width), range(strings, len(layout.strings)), keys)
+    if extras:
+        layout.strings.append(name)
     return f"{name}({', '.join(parts)})"
 
 
 def _name_by_place(place: int, key: str, item: Any, path: str, layout: Layout) -> None:
     """Keys that never come twice, such as ids or noisy numbers, give no columns that could be compared."""
-    if number := _NUMBER.search(key):
+    if number := NUMBER.search(key):
         layout.constants[f"the number in list({path})[{place}]"] = float(number.group())
     again = Layout(width=layout.width)
     _visit(item, f"list({path}.values())[{place}]", again)
@@ -169,4 +238,6 @@ _VISITORS: dict[str, Any] = {
     "object": _object,
     "label": _label,
     "raises": _raises,
+    "digits": _digits,
+    "more": _more,
 }

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
+
+from madp_audit.auditing.outcomes.flatten import CUT, SKIPPED
 
 _MOST_SENTENCES = 8
 
@@ -18,8 +21,16 @@ class Unread:
     cut: frozenset[str] = frozenset()
     skipped: frozenset[str] = frozenset()
 
+    @classmethod
+    def of(cls, notes: Collection[tuple[str, str]]) -> Unread:
+        """From the notes that `flatten` makes."""
+        cut, skipped = (frozenset(text for kind, text in notes if kind == own) for own in (CUT, SKIPPED))
+        return cls(_first(cut), _first(skipped))
+
     def __or__(self, other: Unread) -> Unread:
         """The union. It keeps the first few sentences of each kind, whatever the order of joining."""
+        if not (other.cut or other.skipped):
+            return self
         return Unread(_first(self.cut | other.cut), _first(self.skipped | other.skipped))
 
 

@@ -7,6 +7,7 @@ from madp_audit.auditing.scores.density import DeclaredLoss
 from madp_audit.auditing.scores.digits import Bits, Flag
 from madp_audit.auditing.scores.features import Column, Fact, Residue, Summary
 from madp_audit.auditing.scores.linear import Linear, Pooled
+from madp_audit.auditing.scores.parts import InText, KeyPlace, Leaf, Mentions
 from madp_audit.auditing.scores.score import Score
 from madp_audit.auditing.scores.table import Table
 from madp_audit.auditing.scores.trees import Trees
@@ -20,8 +21,12 @@ _STORED = (
     Column,
     Fact,
     Flag,
+    InText,
+    KeyPlace,
+    Leaf,
     Linear,
     MatchingRows,
+    Mentions,
     Occurrences,
     Pooled,
     Residue,
@@ -54,8 +59,12 @@ __all__ = [
     "DeclaredLoss",
     "Fact",
     "Flag",
+    "InText",
+    "KeyPlace",
+    "Leaf",
     "Linear",
     "MatchingRows",
+    "Mentions",
     "Occurrences",
     "Pooled",
     "Residue",

@@ -11,10 +11,14 @@ from madp_audit.auditing.scores.score import Floats, Score, near
 
 @dataclass(frozen=True)
 class Occurrences(Score):
+    """How many of the outcome's numbers equal `value`; with `extras`, also of those beside its base form."""
+
     kind = "occurrences"
     value: float
+    extras: bool = False
 
     def __call__(self, outcomes: Outcomes) -> Floats:
+        outcomes = outcomes if self.extras else outcomes.base
         return np.nan_to_num(outcomes.reduce(np.add, near(outcomes.leaves, self.value).astype(float)))
 
     def __str__(self) -> str:

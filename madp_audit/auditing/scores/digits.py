@@ -50,7 +50,9 @@ class Bits(Score):
 
     def __call__(self, outcomes: Outcomes) -> Floats:
         read = BIT_PARTS[self.part]
-        return read(self.of(outcomes)) if self.of else outcomes.reduce(np.fmin, read(outcomes.leaves))
+        if self.of:
+            return read(self.of(outcomes))
+        return outcomes.base.reduce(np.fmin, read(outcomes.base.leaves))
 
     def __str__(self) -> str:
         return f"the {self.part} of {self.of or 'any number in y'}"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.scores.parts import InText, read_in_texts
 from madp_audit.auditing.scores.score import Floats, Score, near
 
 # Rounding first keeps 2.9999999999999996 and 3.0 together: their difference is a matter of bits.
@@ -46,13 +47,14 @@ class Fact(Score):
 
 @dataclass(frozen=True)
 class Summary(Score):
-    """One of `SUMMARIES`, over all the numbers in the outcome."""
+    """One of `SUMMARIES`, over the numbers of the base form, or with `extras` over all."""
 
     kind = "summary"
     name: str
+    extras: bool = False
 
     def __call__(self, outcomes: Outcomes) -> Floats:
-        return SUMMARIES[self.name](outcomes)
+        return SUMMARIES[self.name](outcomes if self.extras else outcomes.base)
 
     def __str__(self) -> str:
         return f"the {self.name} in y"
@@ -97,4 +99,7 @@ def read_all(features: Sequence[Score], outcomes: Outcomes) -> Floats:
     names = [feature.name for feature in features if type(feature) is Column]
     if len(names) == len(features):
         return outcomes.columns(names)
-    return np.array([feature.in_slices(outcomes) for feature in features], dtype=float).T
+    in_texts = [feature for feature in features if isinstance(feature, InText)]
+    texts = iter(read_in_texts(in_texts, outcomes).T if in_texts else ())
+    columns = [next(texts) if isinstance(each, InText) else each.in_slices(outcomes) for each in features]
+    return np.array(columns, dtype=float).T

@@ -58,7 +58,9 @@ class Score(ABC):
 
     def to_json(self) -> dict[str, Any]:
         stored = [field.name for field in fields(self) if field.repr]  # type: ignore[arg-type]
-        return {"kind": self.kind, **{name: _to_json(getattr(self, name)) for name in stored}}
+        # A switch that is off is left out, as it is in witnesses from before there was one.
+        values = {name: getattr(self, name) for name in stored if getattr(self, name) is not False}
+        return {"kind": self.kind, **{name: _to_json(value) for name, value in values.items()}}
 
 
 def _to_json(value: Any) -> Any:

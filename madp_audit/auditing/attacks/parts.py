@@ -1,0 +1,304 @@
+"""The search through every part of the outcomes that the columns leave out, such as the depths of a text."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from madp_audit.auditing.attacks.scanning import Scan
+from madp_audit.auditing.attacks.screening import contrasts
+from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.outcomes.layout import NUMBERS_KEPT, NUMBERS_NAMED, Layout
+from madp_audit.auditing.outcomes.text import SPLITS, WHOLE
+from madp_audit.auditing.scores import Column, InText, KeyPlace, Leaf, Mentions, Score
+from madp_audit.auditing.scores.features import read_all
+from madp_audit.auditing.scores.parts import CHARACTER, NUMBER, SUMMARY, codes_of, text_at, units_of
+from madp_audit.auditing.scores.score import Floats
+
+Sides = tuple[Outcomes, Outcomes]
+Address = tuple[str, int | None]
+# Its name, its text, and whether it is of the second input.
+Piece = tuple[Hashable, str, bool]
+
+# A search looks at every part. These limit only how many outcomes of each input it compares.
+_FEWEST_ROWS = 24
+_ROWS_ALWAYS_WORTH_IT = 64
+_MOST_ROWS = 2000
+_CHARACTERS_FOR_NUMBERS = 4_000_000
+_CELLS_BY_PLACE = 500_000
+_CELLS_IN_PIECES = 120_000
+
+# With so few different texts, each is a fact of its own.
+_FEW_TEXTS = 16
+_SUBSTRING_LENGTHS = (1, 2, 3, 4, 6, 10)
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_MOST_FROM_A_SCAN = 2
+_MOST_STRIKING = 8
+# Leads over the luckiest cell, in nats: one that is clear, and one that further draws may bear out.
+_CLEAR, _DOUBTFUL = 3.0, -8.0
+_MOST_DOUBTFUL = 12
+_BORNE_OUT = 3.5
+_CHARACTERS_TO_BEAR_OUT = 8_000_000
+_SPREAD_FROM = 5.0
+_MOST_SPREAD = 2048
+_CELLS_SPREAD = 8_000_000
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Parts that differ by themselves, and many that differ a little each. `rivals` were searched."""
+
+    striking: list[Score]
+    spread: list[Score]
+    rivals: int
+
+
+def search_parts(sides: Sides, *, names_left_out: bool) -> Findings:
+    """With `names_left_out`, the outcomes have too many columns to read them all on every draw."""
+    found: list[tuple[float, Score]] = []
+    spread: tuple[float, list[Score]] = (_SPREAD_FROM, [])
+    rivals = 1
+    for scan, may_spread in _scans(sides, names_left_out):
+        rivals += scan.size
+        found += scan.leaders(_MOST_FROM_A_SCAN)
+        if may_spread:
+            z, scores = scan.spread(min(_MOST_SPREAD, _CELLS_SPREAD // len(sides[0])))
+            # The earlier scans are the quicker to read, so a later one must be clearly better.
+            spread = (1.2 * z, scores) if z > spread[0] else spread
+    found.sort(key=lambda finding: -finding[0])
+    clear = [score for lead, score in found if lead > _CLEAR]
+    doubtful = [score for lead, score in found if _DOUBTFUL < lead <= _CLEAR and _is_quick(score)]
+    striking = clear or _borne_out(doubtful[:_MOST_DOUBTFUL], sides)
+    return Findings(striking[:_MOST_STRIKING], spread[1], rivals)
+
+
+def _is_quick(score: Score) -> bool:
+    return not isinstance(score, InText) or score.split == WHOLE
+
+
+def _borne_out(scores: list[Score], sides: Sides) -> list[Score]:
+    """Those that also differ on draws that no scan has seen. A rare leak needs this second look."""
+    draws = min(map(len, sides))
+    start = _most_rows(draws)
+    if not scores or start == draws:
+        return []
+    rows = _CHARACTERS_TO_BEAR_OUT // (sides[0].layouts[0].characters + 1)
+    first, second = (
+        read_all(scores, side.take(slice(start, min(start + rows + 1, draws)))) for side in sides
+    )
+    return [scores[place] for place in np.flatnonzero(contrasts(first, second).max(axis=0) > _BORNE_OUT)]
+
+
+def _most_rows(draws: int) -> int:
+    """At most a quarter of many draws, so that the others can rate what a scan finds."""
+    return min(draws, max(draws // 4, _ROWS_ALWAYS_WORTH_IT), _MOST_ROWS)
+
+
+def later_numbers(sides: Sides) -> list[Score]:
+    """The numbers in texts that come after those with columns, so that attacks can combine them too."""
+    layouts = [side.layouts[form] for side in sides for form in side.form_of_row[:8].tolist()]
+    counts: Counter[str] = Counter()
+    for layout in layouts:
+        for path, text in layout.texts.items():
+            if len(text) > 2 * NUMBERS_NAMED:
+                counts[path] = max(counts[path], len(layout.first_numbers(text)))
+    scores: list[Score] = []
+    for path, count in counts.items():
+        places = range(NUMBERS_NAMED, count)[: NUMBERS_KEPT - len(scores)]
+        scores += [InText(path, None, WHOLE, 0, NUMBER, place) for place in places]
+    return scores
+
+
+def _scans(sides: Sides, names_left_out: bool) -> Iterator[tuple[Scan, bool]]:
+    """Each scan, and whether its cells may be added up."""
+    if all(side.forms == sides[0].forms[:1] for side in sides):
+        layout = sides[0].layouts[0]
+        if len(layout.positions) < layout.width:  # a table with an index that repeats
+            yield from _leaves(_Head.of(sides, _CELLS_BY_PLACE))
+        return
+    many_texts = len({tuple(layout.strings) for side in sides for layout in side.layouts}) > _FEW_TEXTS
+    if not (many_texts or names_left_out or any(layout.spans for side in sides for layout in side.layouts)):
+        return
+    by_place = _Head.of(sides, _CELLS_BY_PLACE)
+    if names_left_out:
+        yield _named(by_place), True
+    yield from _leaves(by_place)
+    yield _key_places(by_place), False
+    if not many_texts:
+        return
+    yield from _whole_texts(_Head.of(sides, _CHARACTERS_FOR_NUMBERS), NUMBER)
+    yield from _whole_texts(by_place, SUMMARY)
+    yield from _whole_texts(by_place, CHARACTER)
+    head = _Head.of(sides, _CELLS_IN_PIECES)
+    yield from ((scan, False) for scan in _substrings(head))
+    named, by_order = _addresses(head)
+    for split in SPLITS:
+        yield from _pieces(head, split, by_order if split == WHOLE else named)
+
+
+@dataclass(frozen=True)
+class _Head:
+    """The first `rows` outcomes of each input, as (layout, leaves, whether of the second input)."""
+
+    outcomes: list[tuple[Layout, Floats, bool]]
+    rows: int
+
+    @classmethod
+    def of(cls, sides: Sides, cells: int) -> "_Head":
+        rows = _most_rows(min(map(len, sides)))
+        for side in sides:
+            layouts = map(side.layouts.__getitem__, side.form_of_row[:rows].tolist())
+            sizes = np.cumsum([layout.width + layout.characters for layout in layouts])
+            rows = min(rows, max(int(np.searchsorted(sizes, cells)), _FEWEST_ROWS))
+        outcomes = [
+            (side.layouts[form], side.leaves[start : start + side.layouts[form].width], on_second)
+            for side, on_second in zip(sides, (False, True), strict=True)
+            for form, start in zip(side.form_of_row[:rows].tolist(), side.starts.tolist(), strict=False)
+        ]
+        return cls(outcomes, rows)
+
+
+def _joined(runs: Sequence[Any]) -> Floats:
+    return np.concatenate([np.zeros(0), *runs])
+
+
+def _named(head: _Head) -> Scan:
+    numbering: dict[str, int] = {}
+    cells, values, on_second = [], [], []
+    for layout, leaves, second in head.outcomes:
+        positions = layout.positions | layout.aliases
+        named = (
+            dict(zip(positions, leaves[list(positions.values())].tolist(), strict=True)) | layout.constants
+        )
+        cells += [numbering.setdefault(name, len(numbering)) for name in named]
+        values += named.values()
+        on_second += [second] * len(named)
+    names = list(numbering)
+    arrays = np.array(cells, dtype=np.int64), np.array(values, dtype=float), np.array(on_second, dtype=bool)
+    return Scan(*arrays, head.rows, lambda cell: Column(names[cell]))
+
+
+def _leaves(head: _Head) -> Iterator[tuple[Scan, bool]]:
+    """The numbers by their places in each container whose length or keys change, from either end."""
+    shapes: dict[str, set[Hashable]] = {}
+    for layout in {id(layout): layout for layout, _, _ in head.outcomes}.values():
+        unnamed = len(layout.positions) < layout.width
+        for path, span in layout.spans.items():
+            shapes.setdefault(path, {None} if unnamed else set()).add((len(span.leaves), *span.keys))
+    parts = [
+        (path, leaves[span.leaves.start : span.leaves.stop], second)
+        for layout, leaves, second in head.outcomes
+        for path, span in layout.spans.items()
+        if len(shapes[path]) > 1
+    ]
+    runs, values = [(path, len(own), second) for path, own, second in parts], _joined([p[1] for p in parts])
+    for backwards in (False, True):
+        yield Scan.of_runs(runs, values, head.rows, Leaf, backwards=backwards), not backwards
+
+
+def _key_places(head: _Head) -> Scan:
+    places = [
+        ((path, key), place, second)
+        for layout, _, second in head.outcomes
+        for path, span in layout.spans.items()
+        for key, place in _first_places(span.keys).items()
+    ]
+    runs = [(name, 1, second) for name, _, second in places]
+    values = np.array([place for _, place, _ in places], dtype=np.int64)
+    return Scan.of_runs(runs, values, head.rows, lambda name, _: KeyPlace(*name))
+
+
+def _first_places(keys: list[str]) -> dict[str, int]:
+    return {key: place for place, key in reversed(list(enumerate(keys)))}
+
+
+def _in_text(split: str, unit: str, name: tuple[Address, str | int], place: int) -> Score:
+    return InText(*name[0], split, name[1], unit, place)
+
+
+def _whole_texts(head: _Head, unit: str) -> Iterator[tuple[Scan, bool]]:
+    pieces = [
+        (((path, None), 0), text, second)
+        for layout, _, second in head.outcomes
+        for path, text in layout.texts.items()
+    ]
+    yield from _units(pieces, head.rows, WHOLE, unit, both_ends=unit != SUMMARY)
+
+
+def _addresses(head: _Head) -> tuple[list[list[Address]], list[list[Address]]]:
+    """For each outcome, its texts by their paths, and its texts and keys by their order in containers."""
+    paths = Counter(path for layout, _, _ in head.outcomes for path in layout.texts)
+    shapes: dict[str, set[Hashable]] = {}
+    for layout, _, _ in head.outcomes:
+        for path, span in layout.spans.items():
+            shapes.setdefault(path, set()).add((len(span.strings), *span.keys))
+    named, by_order = [], []
+    for layout, _, _ in head.outcomes:
+        spans = [(path, len(span.strings)) for path, span in layout.spans.items() if len(shapes[path]) > 1]
+        by_order.append([(path, string) for path, count in spans for string in range(-count, count)])
+        own: list[Address] = [(path, None) for path in layout.texts if paths[path] > 2]
+        # A text under a key that never comes again, or in such a key, has no name but its order.
+        nameless = len(own) < len(layout.texts) or any(layout.spans[path].keys for path, _ in spans)
+        named.append(own + [("y", string) for string in range(len(layout.strings) * nameless)])
+    return named, by_order
+
+
+def _pieces(head: _Head, split: str, addresses: list[list[Address]]) -> Iterator[tuple[Scan, bool]]:
+    pieces: list[Piece] = []
+    for (layout, _, second), own in zip(head.outcomes, addresses, strict=True):
+        for address in own:
+            cut = list(SPLITS[split](text_at(layout, *address) or ""))
+            pieces += [((address, key), piece, second) for key, piece in dict(reversed(cut)).items()]
+    yield from _units(pieces, head.rows, split, CHARACTER, both_ends=split in (WHOLE, "fields"))
+    if split not in ("words", "last words"):
+        yield from _units(pieces, head.rows, split, NUMBER, both_ends=False)
+
+
+def _units(
+    pieces: Sequence[Piece],
+    rows: int,
+    split: str,
+    unit: str,
+    *,
+    both_ends: bool,
+) -> Iterator[tuple[Scan, bool]]:
+    if unit == CHARACTER:
+        lengths = [len(piece[1]) for piece in pieces]
+        values = codes_of("".join([piece[1] for piece in pieces]))
+    else:
+        units = [units_of(text, unit) for _, text, _ in pieces]
+        lengths, values = list(map(len, units)), _joined(units)
+    runs = [(piece[0], length, piece[2]) for piece, length in zip(pieces, lengths, strict=True)]
+    score_of = partial(_in_text, split, unit)
+    yield Scan.of_runs(runs, values, rows, score_of), unit != SUMMARY
+    if both_ends and len(set(lengths)) > 1:
+        yield Scan.of_runs(runs, values, rows, score_of, backwards=True), False
+
+
+def _substrings(head: _Head) -> Iterator[Scan]:
+    """How often each outcome holds each short string, wherever it stands."""
+    strings = [string for layout, _, _ in head.outcomes for string in layout.strings]
+    text, lengths = "".join(strings), np.array(list(map(len, strings)), dtype=np.int64)
+    codes = codes_of(text).astype(np.uint64)
+    owners = np.repeat(np.arange(len(head.outcomes)), [layout.characters for layout, _, _ in head.outcomes])
+    room = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(codes))
+    hashes = np.zeros(len(codes), dtype=np.uint64)
+    for length in range(1, min(max(_SUBSTRING_LENGTHS), int(lengths.max(initial=0))) + 1):
+        hashes = (hashes[: len(codes) - length + 1] + codes[length - 1 :]) * _MULTIPLIER
+        if length in _SUBSTRING_LENGTHS:
+            starts = np.flatnonzero(room >= length)
+            kinds = np.unique(hashes[starts], return_inverse=True)[1]
+            examples = np.zeros(kinds.max() + 1, dtype=np.int64)
+            examples[kinds] = starts
+            held, counts = np.unique(kinds * len(head.outcomes) + owners[starts], return_counts=True)
+            cells, holders = np.divmod(held, len(head.outcomes))
+            yield Scan(
+                cells, counts, holders >= head.rows, head.rows, partial(_mention, text, examples, length)
+            )
+
+
+def _mention(text: str, starts: np.ndarray, length: int, cell: int) -> Score:
+    return Mentions(text[starts[cell] : starts[cell] + length])
