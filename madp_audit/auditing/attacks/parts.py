@@ -63,14 +63,19 @@ def search_parts(sides: Sides, *, names_left_out: bool) -> Findings:
     rivals = 1
     for scan, may_spread in _scans(sides, names_left_out):
         rivals += scan.size
-        found += scan.leaders(_MOST_FROM_A_SCAN)
+        # A piece of a text is slow to read on every draw, so it must tell more than what is known.
+        known = max((lead for lead, _ in found), default=_CLEAR)
+        leaders = scan.leaders(_MOST_FROM_A_SCAN)
+        found += [(lead, score) for lead, score in leaders if _is_quick(score) or lead > max(known, _CLEAR)]
+        if leaders and leaders[0][0] > max(scan.perfect_lead - 1e-6, _CLEAR):
+            break
         if may_spread:
             z, scores = scan.spread(min(_MOST_SPREAD, _CELLS_SPREAD // len(sides[0])))
             # The earlier scans are the quicker to read, so a later one must be clearly better.
             spread = (1.2 * z, scores) if z > spread[0] else spread
     found.sort(key=lambda finding: -finding[0])
     clear = [score for lead, score in found if lead > _CLEAR]
-    doubtful = [score for lead, score in found if _DOUBTFUL < lead <= _CLEAR and _is_quick(score)]
+    doubtful = [score for lead, score in found if _DOUBTFUL < lead <= _CLEAR]
     striking = clear or _borne_out(doubtful[:_MOST_DOUBTFUL], sides)
     return Findings(striking[:_MOST_STRIKING], spread[1], rivals)
 

@@ -70,12 +70,22 @@ class Scan:
         """How many cells could stand out."""
         return int((self._present >= _FEWEST_PRESENT).sum())
 
+    @property
+    def _luck(self) -> float:
+        """The surprise, in nats, that the luckiest cell may reach by chance."""
+        return float(np.log(self.size * self.rows**0.5))
+
+    @property
+    def perfect_lead(self) -> float:
+        """The lead of a cell that tells the inputs apart on every outcome."""
+        return 2 * self.rows * float(np.log(2)) - self._luck
+
     def leaders(self, most: int) -> list[tuple[float, Score]]:
         """The cells that differ most, each with its lead in nats over the luckiest of that many."""
         if not self.size:
             return []
         cells, surprises = self._surprises()
-        leads = surprises - np.log(self.size * self.rows**0.5)
+        leads = surprises - self._luck
         best = np.argsort(-leads, kind="stable")[:most]
         return [(float(leads[place]), self.score_of(int(cells[place]))) for place in best]
 
@@ -101,7 +111,8 @@ class Scan:
         # Equal values that keep to one input, as when each input has its own half of an alphabet.
         excess = np.add.reduceat((first - second) ** 2 - totals, starts)
         chance = 2 * np.sqrt(np.add.reduceat(totals * (totals - 1), starts) + 1)
-        return owners[starts], np.maximum(np.maximum.reduceat(events, starts), excess / chance)
+        together = np.minimum(excess / chance, self.rows)
+        return owners[starts], np.maximum(np.maximum.reduceat(events, starts), together)
 
     def _evidence(self, hits: Whole, other_hits: Whole) -> Floats:
         """The log likelihood ratio of two chances against one."""

@@ -17,6 +17,7 @@ import enum
 import functools
 import inspect
 import itertools
+import logging
 import numbers
 import re
 import struct
@@ -146,7 +147,18 @@ class _Reader:
             self.within.pop()
 
     def _instance(self, value: Any, depth: int) -> Any:
+        names = _record_fields(value.__class__)
+        if names and names == tuple(getattr(value, "__dict__", ())):
+            return self._fields(type(value).__name__, vars(value), depth)
         extras: dict[str, Any] = {}
+        if isinstance(value, (type, types.ModuleType, logging.Logger)) or inspect.isroutine(value):
+            self._code(value, extras)
+            return self._more(self._label(value, extras), extras, depth)
+        if _is_network(value):
+            extras.update(self._weights(value))
+            # A compiled module has the methods of a container, but they raise.
+            listed = None if hasattr(type(value), "graph") else self._container(value, extras, depth)
+            return self._more(listed or self._label(value, extras), extras, depth)
         if _is_tensor(value):
             form = self.walk(self._dense(value).tolist(), depth + 1)
             if str(value.dtype) not in _USUAL_TENSORS:
@@ -155,10 +167,7 @@ class _Reader:
             form = self._array(value, depth)
         else:
             form = self._container(value, extras, depth) or self._scalar(value, extras, depth)
-        if _is_network(value):
-            extras.update(self._weights(value))
-            form = form or self._label(value, extras)
-        elif not form:
+        if not form:
             form = self._object(value, extras, depth)
         elif not isinstance(value, (BaseException, enum.Enum)) and not _is_table(value):
             # A number or a container of a special type may carry more than its items.
@@ -238,17 +247,20 @@ class _Reader:
         return _key_text(key)
 
     def _fields(self, name: str, fields: Mapping[str, Any], depth: int) -> Any:
-        return (
-            "object",
-            name,
-            tuple([(str(k), self._part(f"{{}}.{k}", v, depth)) for k, v in fields.items()]),
-        )
+        forms = [
+            (
+                str(key),
+                self.walk(item, depth) if type(item) in _ATOMS else self._part(f"{{}}.{key}", item, depth),
+            )
+            for key, item in fields.items()
+        ]
+        return ("object", name, tuple(forms))
 
     def _array(self, value: Any, depth: int) -> Any:
         require_size(value.size)
         kind, masked = ARRAY_KINDS.get(value.dtype.kind), hasattr(value, "mask")
         if kind and value.ndim and not masked:
-            items = value.ravel().tolist()
+            items = (value if _is_numpy(type(value)) else _as_array(value)).ravel().tolist()
             if kind != "int" or max(map(abs, items), default=0) <= EXACT_INTEGERS:
                 self.leaves.extend(map(float, items))
                 return ("array", kind, tuple(value.shape), value.dtype.name)
@@ -304,7 +316,7 @@ class _Reader:
             if hasattr(value, "getvalue"):  # a file in memory, which may stand at its end
                 extras["{}.getvalue()"] = value.getvalue()
             return self._sequence(name, list(itertools.islice(value, MAX_PARTS + 1)), depth)
-        if isinstance(value, Collection) and not isinstance(value, (str, enum.Enum, type)):
+        if isinstance(value, Collection) and not isinstance(value, (str, enum.Enum)):
             if hasattr(value, "tolist"):
                 return self.walk(value.tolist(), depth + 1)
             if not hasattr(value, "ndim") or not _is_array_like(value):
@@ -405,9 +417,6 @@ class _Reader:
 
     def _object(self, value: Any, extras: dict[str, Any], depth: int) -> Any:
         kind = type(value)
-        if isinstance(value, (type, types.ModuleType)) or inspect.isroutine(value):
-            self._code(value, extras)
-            return self._label(value, extras)
         fields, others = self._attributes(value)
         private = [] if _is_sparse(value) else _private_names(value)
         if dataclasses.is_dataclass(value):
@@ -438,7 +447,7 @@ class _Reader:
         return form
 
     def _code(self, value: Any, extras: dict[str, Any]) -> None:
-        """A function, class or module is known by its name, unless it was made to hold values."""
+        """A function, class, module or logger is known by its name, unless it was made to hold values."""
         owner = getattr(value, "__self__", None)
         if inspect.isroutine(value) and owner is not None:
             extras["{}.__self__"] = owner
@@ -498,6 +507,17 @@ def _is_numpy(kind: type) -> bool:
     """Whether it is numpy's own array or one of its scalars, which carry nothing but their items."""
     names = {base.__name__ for base in kind.__mro__}
     return kind.__module__ == "numpy" and (kind.__name__ == "ndarray" or "generic" in names)
+
+
+@functools.lru_cache(maxsize=256)
+def _record_fields(kind: type) -> tuple[str, ...]:
+    """The fields of a dataclass that has nothing else to read, for which the other checks can be spared."""
+    if not dataclasses.is_dataclass(kind) or _descriptors(kind):
+        return ()
+    if any(hasattr(kind, name) for name in (*_ARRAY_PROTOCOLS, "__iter__", "__buffer__", "state_dict")):
+        return ()
+    is_plain = all(dataclasses.is_dataclass(base) for base in kind.__mro__[:-1])
+    return tuple(field.name for field in dataclasses.fields(kind)) if is_plain else ()
 
 
 def _is_table(value: Any) -> bool:
