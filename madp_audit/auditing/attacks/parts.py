@@ -172,7 +172,9 @@ def _joined(runs: Sequence[Any]) -> Floats:
 
 def _named(head: _Head) -> Scan:
     numbering: dict[str, int] = {}
-    cells, values, on_second = [], [], []
+    cells: list[int] = []
+    values: list[float] = []
+    on_second: list[bool] = []
     for layout, leaves, second in head.outcomes:
         positions = layout.positions | layout.aliases
         named = (
@@ -182,8 +184,10 @@ def _named(head: _Head) -> Scan:
         values += named.values()
         on_second += [second] * len(named)
     names = list(numbering)
-    arrays = np.array(cells, dtype=np.int64), np.array(values, dtype=float), np.array(on_second, dtype=bool)
-    return Scan(*arrays, head.rows, lambda cell: Column(names[cell]))
+    sides = np.array(on_second, dtype=bool)
+    return Scan(
+        np.array(cells, dtype=np.int64), np.array(values), sides, head.rows, lambda cell: Column(names[cell])
+    )
 
 
 def _leaves(head: _Head) -> Iterator[tuple[Scan, bool]]:
@@ -240,7 +244,8 @@ def _addresses(head: _Head) -> tuple[list[list[Address]], list[list[Address]]]:
     for layout, _, _ in head.outcomes:
         for path, span in layout.spans.items():
             shapes.setdefault(path, set()).add((len(span.strings), *span.keys))
-    named, by_order = [], []
+    named: list[list[Address]] = []
+    by_order: list[list[Address]] = []
     for layout, _, _ in head.outcomes:
         spans = [(path, len(span.strings)) for path, span in layout.spans.items() if len(shapes[path]) > 1]
         by_order.append([(path, string) for path, count in spans for string in range(-count, count)])

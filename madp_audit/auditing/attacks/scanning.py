@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ class Scan:
     """Values in numbered cells, from `rows` outcomes of each input. An outcome fills a cell at most once."""
 
     cells: Whole
-    values: Floats
+    values: NDArray[Any]
     on_second: NDArray[np.bool_]
     rows: int
     score_of: Callable[[int], Score]
@@ -32,7 +33,7 @@ class Scan:
     def of_runs(
         cls,
         runs: Sequence[tuple[Hashable, int, bool]],
-        values: Floats,
+        values: NDArray[Any],
         rows: int,
         score_of: Callable[..., Score],
         *,

@@ -125,7 +125,7 @@ class _Reader:
             return self._sequence(kind.__name__, value, depth)
         if kind is dict:
             return self._keyed("dict", value.items(), len(value), depth)
-        if _is_numpy(kind):
+        if _is_numpy(value.__class__):
             return self._array(value, depth)
         return self._guarded(value, depth)
 
@@ -260,7 +260,7 @@ class _Reader:
         require_size(value.size)
         kind, masked = ARRAY_KINDS.get(value.dtype.kind), hasattr(value, "mask")
         if kind and value.ndim and not masked:
-            items = (value if _is_numpy(type(value)) else _as_array(value)).ravel().tolist()
+            items = (value if _is_numpy(value.__class__) else _as_array(value)).ravel().tolist()
             if kind != "int" or max(map(abs, items), default=0) <= EXACT_INTEGERS:
                 self.leaves.extend(map(float, items))
                 return ("array", kind, tuple(value.shape), value.dtype.name)
