@@ -21,6 +21,19 @@ def cluster():
         yield cluster
 
 
+def test_a_crash_or_a_hang_does_not_harm_the_cluster(cluster):
+    cluster.wait_for_workers(2)
+    before = {nanny.pid for nanny in cluster.workers.values()}
+    with open_pool(workers=None, scheduler=cluster.scheduler_address, timeout=0.5) as pool:
+        assert pool.size == 2
+        with pytest.raises(TargetError, match="exited with status 0"):
+            list(pool.map(os._exit, [0]))
+        with pytest.raises(TargetError, match="no answer"):
+            list(pool.map(time.sleep, [600]))
+    assert {nanny.pid for nanny in cluster.workers.values()} == before
+
+
+# After the other test of the cluster, which takes a while to settle once a worker is killed.
 def test_an_audit_that_loses_a_dask_worker_gives_the_result_of_one_process(cluster, assert_ended):
     def laplace(x, rng, size):
         return x + rng.laplace(size=size)
@@ -39,18 +52,6 @@ def test_an_audit_that_loses_a_dask_worker_gives_the_result_of_one_process(clust
     assert result.to_json() == run(workers=1).to_json()
     assert len(killed) > 1
     assert_ended([process.pid for process in killed])
-
-
-def test_a_crash_or_a_hang_does_not_harm_the_cluster(cluster):
-    cluster.wait_for_workers(2)
-    before = {nanny.pid for nanny in cluster.workers.values()}
-    with open_pool(workers=None, scheduler=cluster.scheduler_address, timeout=0.5) as pool:
-        assert pool.size == 2
-        with pytest.raises(TargetError, match="exited with status 0"):
-            list(pool.map(os._exit, [0]))
-        with pytest.raises(TargetError, match="no answer"):
-            list(pool.map(time.sleep, [600]))
-    assert {nanny.pid for nanny in cluster.workers.values()} == before
 
 
 def test_an_unreachable_scheduler_is_named(monkeypatch):
