@@ -4,14 +4,16 @@ They are loky's processes, which are spawned and do not run the user's script ag
 used, because it can neither time out one task nor go on after one worker has died.
 """
 
+import io
 import math
 import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from multiprocessing import connection, resource_tracker
 
@@ -57,7 +59,7 @@ class _Worker:
         environment = _ONE_THREAD | {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")}
         arguments = (far_end, log, self._deadline, settings)
         self.process = spawn(target=serve, args=arguments, env=environment, daemon=False)
-        with far_end, log, _interrupts_held():
+        with far_end, log, _streams_present(), _interrupts_held():
             self.process.start()
             self._lifeline = Lifeline(self.process.pid)
 
@@ -120,6 +122,16 @@ class _Worker:
             self.task.answer = pack((None, error))
         self.stop()
         self.task = None
+
+
+@contextmanager
+def _streams_present() -> Iterator[None]:
+    """loky flushes stdout and stderr, which are None in a program that was started with them closed."""
+    with ExitStack() as stack:
+        for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
+            if stream is None:
+                stack.enter_context(redirect(io.StringIO()))
+        yield
 
 
 @contextmanager

@@ -103,6 +103,11 @@ def test_broken_streams_do_not_fail_the_prints_of_a_target_in_this_process(proce
     assert process("draw.py", stdout, stderr).returncode == 10
 
 
+def test_workers_start_and_print_in_a_program_without_streams(process):
+    Path("work.py").write_text("from madp_audit.parallel import sweep\nsweep(print, [1, 2], workers=2)")
+    assert process("work.py", "closed", "closed").returncode == 0
+
+
 def test_a_witness_that_cannot_be_saved_loses_neither_the_result_nor_the_older_file(run, fill_disk_for):
     run(f"{LEAK} --witness leak.json")
     before = files()

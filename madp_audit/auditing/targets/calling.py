@@ -126,7 +126,7 @@ def _rows(values: Any, size: int) -> Any:
 def _readable(values: Any) -> Any:
     """`values`, or for a torch tensor the same numbers in a form that numpy takes."""
     torch: Any = sys.modules.get("torch")
-    if not isinstance(values, getattr(torch, "Tensor", ())):
+    if not hasattr(torch, "Tensor") or not isinstance(values, torch.Tensor):
         return values
     tensor = values.detach().cpu()
     tensor = tensor.dequantize() if tensor.is_quantized else tensor.to_dense()
