@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat
 from madp_audit.auditing.drawing.jobs import Stream
 from madp_audit.auditing.neighbours.inputs import encode_input
@@ -112,7 +114,8 @@ class Runner:
             )
             stream = Stream(target.one_at_a_time() if singly else target, (self._seed_for(purpose),))
             machines = machines_for(subject, wanted.workers, wanted.scheduler, wanted.isolate)
-            with closing(Drawer(stream, machines, self.progress)) as drawer:
+            # The products are small, so more threads would only spin.
+            with threadpool_limits(1, "blas"), closing(Drawer(stream, machines, self.progress)) as drawer:
                 yield drawer
 
     def _options(self, purpose: str, alpha: float) -> dict[str, Any]:

@@ -1,0 +1,147 @@
+"""What keeps a check's false alarms within alpha: its shares, and fresh draws for each purpose."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from madp_audit.auditing.drawing.jobs import Stream
+from madp_audit.regression import leak, runner, shape, snapshot
+
+ALPHA = 1e-6
+LEAKY = "x + rng.laplace(0, 0.5, (size, 3)) * [1, 9, 9]"
+NOISY = "x + rng.laplace(0, 2, size)"
+
+
+@pytest.fixture
+def spent(monkeypatch):
+    """The sum of the levels of all the tests made, by kind of test."""
+    spent = defaultdict(float)
+
+    def watch(module, name, kind, level):
+        real = getattr(module, name)
+
+        def watched(*given, **named):
+            spent[kind] += level(*given, **named)
+            return real(*given, **named)
+
+        monkeypatch.setattr(module, name, watched)
+
+    watch(runner, "audit", "search", lambda *_, alpha, **__: alpha)
+    watch(runner, "replay", "replays", lambda *_, alpha, **__: alpha)
+    watch(leak, "Evidence", "rises", lambda *given: given[4])
+    for module, kind in ((leak, "moves"), (snapshot, "cells")):
+        watch(module, "shifts", kind, lambda hits, *given: len(hits) * given[-1])
+    # A part counts for the baseline and for today, since the baseline does not list them all.
+    watch(shape, "shifts", "parts", lambda hits, *given: 2 * len(hits) * given[-1])
+    return spent
+
+
+def test_the_shares_of_alpha_add_up_to_alpha(release, accept, check, spent):
+    settings = {"names": "ab", "pairs": [[0, 1], [1, 2]], "waiver": "'Known.'"}
+    release(LEAKY, **settings)
+    accept()
+    for file in list(Path("privacy-witnesses").glob("*/*.json")):
+        witness = json.loads(file.read_text())
+        witness["event"] |= {"low": None, "high": None}  # it shows nothing, so the next one is replayed too
+        for name in (file.name, "another.json"):
+            file.with_name(name).write_text(json.dumps(witness))
+    spent.clear()
+    assert check() == (0, ["waived", "waived"])
+    shares = {"search": 1 / 2, "replays": 1 / 4, "rises": 1 / 8, "moves": 1 / 40, "cells": 1 / 20}
+    assert {kind: spent[kind] / ALPHA for kind in shares} == pytest.approx(shares)
+    assert 0.8 / 20 < spent["parts"] / ALPHA <= 1 / 20
+
+
+def test_a_second_audit_takes_only_the_share_that_the_baseline_leaves(release, accept, check, spent):
+    declared = "{ noise = 'laplace', scale = 2, sensitivity = 1 }"
+    release(NOISY, declared=declared)
+    accept()
+    stored = json.loads(Path("privacy-baseline.json").read_text())
+    stored["claims"]["a"] |= {
+        "samples": 600,
+        "effort": {"samples": 600, "seconds": None, "alpha": ALPHA, "draws": 600},
+    }
+    Path("privacy-baseline.json").write_text(json.dumps(stored))
+    release(NOISY, declared=declared, samples=600)
+    spent.clear()
+    check()
+    assert spent == {"search": pytest.approx(0.75 * ALPHA)}
+
+
+def test_no_two_purposes_share_draws_even_under_one_seed(release, check, monkeypatch):
+    blocks, draw = [], Stream.draw
+
+    def noted(stream, x, place, size):
+        blocks.append((stream.seed, place))
+        return draw(stream, x, place, size)
+
+    monkeypatch.setattr(Stream, "draw", noted)
+    release(NOISY, names="ab")
+    check("--update-baseline")
+    searched_and_stored, blocks[:] = list(blocks), []
+    release(f"7 + {NOISY}", names="ab")
+    assert check() == (0, ["outdated_baseline"] * 2)
+    for run in (searched_and_stored, blocks):
+        assert len(set(run)) == len(run)
+    # Each claim's search has its seed in both runs. The baseline and the comparison have their own.
+    first, second = ({seed for seed, _ in run} for run in (searched_and_stored, blocks))
+    assert (len(first), len(second), len(first & second)) == (4, 4, 2)
+
+
+def test_an_event_is_chosen_anew_only_once_the_outputs_have_changed(release, accept, check):
+    """The baseline's event is made a poor one, which any new choice would beat."""
+    release(NOISY)
+    accept()
+    stored = json.loads(Path("privacy-baseline.json").read_text())
+    poor = stored["claims"]["a"]["leak"]
+    poor |= {
+        "hits": 0,
+        "other_hits": 0,
+        "event": poor["event"] | {"low": 1e6, "high": None, "negated": False},
+    }
+    Path("privacy-baseline.json").write_text(json.dumps(stored))
+    assert check() == (0, [])
+    release(f"1 + {NOISY}")
+    assert check() == (1, ["leak_rose"])
+
+
+def test_stored_counts_come_from_other_draws_than_the_choice(release, accept):
+    """Among many numbers that say nothing, the best one on the draws that chose it looks like a leak."""
+    release("rng.laplace(0, 1, (size, 40))", samples=1000)
+    entry = accept()["a"]
+    found = leak.Leak(**entry["leak"])
+    assert (found.draws, found.at_least(1e-3) <= 0) == (4000, True)
+    # Cuts that were laid on the counted draws would leave nothing in the outermost cells.
+    outermost = np.array([[c[0], c[-2]] for record in entry["snapshot"]["inputs"] for c in record["counts"]])
+    assert outermost.sum() > 0
+
+
+def test_rows_that_share_noise_are_drawn_singly_for_the_baseline(release, accept, check):
+    release("x + np.full(size, rng.laplace(0, 2)) + rng.normal(0, 0.1, size)", samples=1500)
+    accept()
+    assert check() == (0, [])
+
+
+def test_draws_that_repeat_are_not_stored(release, check, monkeypatch):
+    real = runner.Runner.sample
+
+    def seeded(self, *given):
+        Path("release.py").write_text(
+            "import numpy as np\ndef f(x, size):\n    return np.random.default_rng(0).random(size)\n"
+        )
+        return real(self, *given)
+
+    release(NOISY)
+    monkeypatch.setattr(runner.Runner, "sample", seeded)
+    assert check("--update-baseline") == (3, ["outdated_baseline", "inconclusive"])
+    assert not Path("privacy-baseline.json").exists()
+
+
+def test_a_seed_in_an_imported_module_is_noticed_without_isolation(release, check):
+    release("None", target="'seeded_on_import:f'", samples=2000)
+    code = "import random\nr = random.Random(0)\ndef f(x):\n    return r.random()\n"
+    Path("seeded_on_import.py").write_text(code)
+    assert check() == (3, ["inconclusive"])
