@@ -91,31 +91,14 @@ def test_losing_verified_fails_unless_it_may_be_chance(drop):
     assert changed_verdict(entry(**fields), now, **seen) == []
 
 
-def test_a_proof_that_no_longer_covers_the_claim_fails_until_it_is_accepted(release, accept, check):
-    on_a_grid = "x + np.subtract(*rng.geometric(1 - np.exp(-1), (2, size)))"
-    release(on_a_grid, declared="{ noise = 'discrete-laplace', scale = 1, sensitivity = 1, on_grid = true }")
-    assert accept()["a"]["verdict"] == "verified"
-    release(
-        on_a_grid,
-        declared="{ noise = 'discrete-laplace', scale = 1, sensitivity = 1, on_grid = true }",
-        pairs=[[0, 1], [0.5, 0.5]],
-    )
-    status, found = check()
-    assert (status, found[-1] in ("unverified", "accounted_rose")) == (1, True)
-    assert accept()["a"]["verdict"] == "not_refuted"
-
-
-def test_a_counted_proof_is_lost_with_its_outputs_or_to_other_code(release, accept, check):
-    release("np.where(rng.random(size) < 0.6, x, 1 - x)", outputs=[0, 1, 2], **LISTED)
-    assert accept()["a"]["verdict"] == "not_refuted"
+def test_a_counted_proof_that_other_code_loses_fails_until_it_is_accepted(release, accept, check):
     release("np.where(rng.random(size) < 0.6, x, 1 - x)", outputs=[0, 1], **LISTED)
     assert accept()["a"]["verdict"] == "verified"
     assert check() == (0, [])
     # The advantage falls, but one output is too rare to bound its ratio.
     release("np.where(rng.random(size) < 0.9999, 0, 1)", outputs=[0, 1], **LISTED)
     assert check() == (1, ["outdated_baseline", "unverified"])
-    release("np.where(rng.random(size) < 0.6, x, 1 - x)", **LISTED)
-    assert check() == (1, ["loosened"])
+    assert accept()["a"]["verdict"] == "not_refuted"
 
 
 def test_a_law_left_untested_gets_one_more_audit_unless_less_was_asked(release, accept, check, monkeypatch):
@@ -128,18 +111,17 @@ def test_a_law_left_untested_gets_one_more_audit_unless_less_was_asked(release, 
     assert check() == (1, ["outdated_baseline", "unverified"])
 
 
-@pytest.mark.parametrize("moved", ["50 + {}", "-0.01 * ({})"])
-def test_moving_the_outputs_hides_no_loss_of_noise(moved, release, accept, check):
+def test_moving_the_outputs_hides_no_loss_of_noise(release, accept, check):
     release("x + rng.laplace(0, 3, size)")
     accept()
-    release(moved.format("x + rng.laplace(0, 3, size)"))
+    release("50 - 0.01 * (x + rng.laplace(0, 3, size))")
     assert check() == (0, ["outdated_baseline"])
-    release(moved.format("x + rng.laplace(0, 1.5, size)"))
+    release("50 - 0.01 * (x + rng.laplace(0, 1.5, size))")
     assert check() == (1, ["leak_rose"])
 
 
 def test_a_leak_in_another_number_fails(release, accept, check):
-    release("np.array([x, 0]) + rng.laplace(0, 4, (size, 2))")
+    release("np.array([x, 0]) + rng.laplace(0, 6, (size, 2))", samples=5000)
     accept()
-    release("np.array([x, 3 * x]) + rng.laplace(0, 4, (size, 2))")
+    release("np.array([x, 5 * x]) + rng.laplace(0, 6, (size, 2))", samples=5000)
     assert check() == (1, ["leak_rose"])

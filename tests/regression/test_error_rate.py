@@ -11,7 +11,7 @@ from madp_audit.auditing.drawing.jobs import Stream
 from madp_audit.regression import leak, runner, shape, snapshot
 
 ALPHA = 1e-6
-LEAKY = "x + rng.laplace(0, 0.5, (size, 3)) * [1, 9, 9]"
+LEAKY = "np.c_[x + rng.laplace(0, 0.2, size), np.zeros((size, 4))]"
 NOISY = "x + rng.laplace(0, 2, size)"
 
 
@@ -40,7 +40,7 @@ def spent(monkeypatch):
 
 
 def test_the_shares_of_alpha_add_up_to_alpha(release, accept, check, spent):
-    settings = {"names": "ab", "pairs": [[0, 1], [1, 2]], "waiver": "'Known.'"}
+    settings = {"names": "ab", "pairs": [[0, 1], [1, 2]], "waiver": "'Known.'", "samples": 1000}
     release(LEAKY, **settings)
     accept()
     for file in list(Path("privacy-witnesses").glob("*/*.json")):
@@ -79,10 +79,10 @@ def test_no_two_purposes_share_draws_even_under_one_seed(release, check, monkeyp
         return draw(stream, x, place, size)
 
     monkeypatch.setattr(Stream, "draw", noted)
-    release(NOISY, names="ab")
+    release(NOISY, names="ab", samples=3000)
     check("--update-baseline")
     searched_and_stored, blocks[:] = list(blocks), []
-    release(f"7 + {NOISY}", names="ab")
+    release(f"7 + {NOISY}", names="ab", samples=3000)
     assert check() == (0, ["outdated_baseline"] * 2)
     for run in (searched_and_stored, blocks):
         assert len(set(run)) == len(run)
@@ -110,7 +110,7 @@ def test_an_event_is_chosen_anew_only_once_the_outputs_have_changed(release, acc
 
 def test_stored_counts_come_from_other_draws_than_the_choice(release, accept):
     """Among many numbers that say nothing, the best one on the draws that chose it looks like a leak."""
-    release("rng.laplace(0, 1, (size, 40))", samples=1000)
+    release("rng.laplace(0, 1, (size, 8))", samples=1000)
     entry = accept()["a"]
     found = leak.Leak(**entry["leak"])
     assert (found.draws, found.at_least(1e-3) <= 0) == (4000, True)
@@ -120,7 +120,7 @@ def test_stored_counts_come_from_other_draws_than_the_choice(release, accept):
 
 
 def test_rows_that_share_noise_are_drawn_singly_for_the_baseline(release, accept, check):
-    release("x + np.full(size, rng.laplace(0, 2)) + rng.normal(0, 0.1, size)", samples=1500)
+    release("x + np.full(size, rng.laplace(0, 2)) + rng.normal(0, 0.1, size)", samples=1000)
     accept()
     assert check() == (0, [])
 

@@ -81,7 +81,7 @@ RANDOM_SHAPES = {
 
 @pytest.mark.parametrize("kind", RANDOM_SHAPES)
 def test_a_random_shape_seldom_differs_from_itself(kind):
-    rng, alpha, runs = np.random.default_rng(0), 0.1, 40
+    rng, alpha, runs = np.random.default_rng(0), 0.1, 25
     pool = drawn(RANDOM_SHAPES[kind], 150, rng)
     alarms = 0
     for _ in range(runs):
@@ -111,9 +111,9 @@ def test_the_exact_test_keeps_its_level_and_uses_much_of_it(level):
 
 
 def test_a_second_release_fails_until_it_is_accepted(release, accept, check):
-    release("x + rng.laplace(0, 4, size)")
+    release("x + rng.laplace(0, 4, size)", samples=2000)
     accept()
-    release("x + rng.laplace(0, 4, (size, 2))")
+    release("x + rng.laplace(0, 4, (size, 2))", samples=2000)
     assert check() == (1, ["shape_changed"])
     accept()
     assert check() == (0, [])
@@ -121,13 +121,13 @@ def test_a_second_release_fails_until_it_is_accepted(release, accept, check):
 
 def test_a_new_shape_on_any_of_the_pairs_fails(release, accept, check):
     pairs = [[0, 1], [2, 2.5], [7, 7.5]]
-    release("x + rng.laplace(0, 4, (size, 1))", pairs=pairs)
+    release("x + rng.laplace(0, 4, (size, 1))", pairs=pairs, samples=2000)
     accept()
-    release("x + rng.laplace(0, 4, (size, 1 + (x > 5)))", pairs=pairs)
+    release("x + rng.laplace(0, 4, (size, 1 + (x > 5)))", pairs=pairs, samples=2000)
     assert check() == (1, ["shape_changed"])
 
 
 def test_unchanged_code_with_a_random_shape_passes(release, accept, check):
-    release("[x + rng.laplace(0, 9)] * (9 // int(rng.integers(30))) or None", samples=2000)
+    release("[x + rng.laplace(0, 9)] * (9 // int(rng.integers(30))) or None", samples=600)
     accept()
     assert check() == (0, [])

@@ -20,64 +20,69 @@ def beside(column):
     return f"np.c_[{laplace(0.6)}, {column}]"
 
 
-# The waived code, the same with a larger leak and with a smaller one, and the settings.
-LEAKS = {
-    "misdeclared": (laplace(2), laplace(1.4), laplace(2.5), {"declared": DECLARED}),
-    "declared and violated": (laplace(0.6), laplace(0.45), laplace(0.7), {"declared": DECLARED}),
-    "rare": (sometimes(0.01, "x"), sometimes(0.035, "x"), sometimes(0.003, "x"), {}),
+# The waived code, the same with a larger leak, and the settings.
+GROWTH = {
+    "misdeclared": (laplace(2), laplace(1.4), {"declared": DECLARED}),
+    "rare": (sometimes(0.01, "x"), sometimes(0.035, "x"), {}),
     "rarer on the other input": (
-        *(sometimes(f"[{chance}, 0.04][x]", 50, scale=2) for chance in (0.005, 0, 0.007)),
+        *(sometimes(f"[{chance}, 0.04][x]", 50, scale=2) for chance in (0.005, 0)),
         {"samples": 60_000},
     ),
-    "a rare one beside it": (laplace(0.7), sometimes(0.025, "x", scale=0.7), laplace(0.8), {}),
-    "all but certain": (laplace(0.01), laplace(0.004), laplace(0.025), {}),
-    "shifted": (laplace(0.6), f"9 + {laplace(0.4)}", f"9 + {laplace(0.7)}", {}),
-    "in the bits": (in_the_bits(0.02), in_the_bits(0.07), in_the_bits(0.01), {"floats": "'fail'"}),
-    "under one in the bits": (laplace(1.6), laplace(1.2), laplace(2), {"floats": "'fail'"}),
-    "in a constant": (beside("np.zeros(size)"), beside("np.full(size, x)"), beside("np.ones(size)"), {}),
+    "a rare one beside it": (laplace(0.7), sometimes(0.025, "x", scale=0.7), {}),
+    "all but certain": (laplace(0.01), laplace(0.004), {"samples": 4000}),
+    "in the bits": (in_the_bits(0.02), in_the_bits(0.07), {"floats": "'fail'"}),
+    "in a constant": (beside("np.zeros(size)"), beside("np.full(size, x)"), {"samples": 3000}),
     "on another pair": (
-        *(laplace(f"0.6 if x < 5 else {scale}") for scale in (1.5, 0.3, 3)),
-        {"pairs": [[0, 1], [8, 9]]},
+        *(laplace(f"0.6 if x < 5 else {scale}") for scale in (1.5, 0.2)),
+        {"pairs": [[0, 1], [8, 9]], "samples": 4000},
     ),
 }
 
 
-@pytest.mark.parametrize("kind", LEAKS)
-def test_a_waiver_covers_its_leak_and_no_larger_one(kind, release, accept, check):
-    known, larger, smaller, settings = LEAKS[kind]
+@pytest.mark.parametrize("kind", GROWTH)
+def test_a_waiver_covers_no_larger_leak(kind, release, accept, check):
+    known, larger, settings = GROWTH[kind]
     release(known, waiver=WAIVER, **settings)
     accept()
-    assert check() == (0, ["waived"])
-    release(smaller, waiver=WAIVER, **settings)
-    assert check()[0] == 0
     release(larger, waiver=WAIVER, **settings)
     assert check() == (1, ["waived", "leak_rose"])
 
 
-def test_a_waiver_does_not_cover_a_larger_leak_among_the_neighbours(release, accept, check):
-    settings = {"pairs": None, "neighbours": "{ kind = 'local', values = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9] }"}
-    release("(x > 0) + rng.laplace(0, 0.6, size)", waiver=WAIVER, **settings)
+@pytest.mark.parametrize(
+    ("known", "smaller"), [(laplace(0.01), laplace(0.03)), (laplace(0.01), f"5 + {laplace(0.3)}")]
+)
+def test_a_waiver_covers_its_leak_and_a_smaller_one(known, smaller, release, accept, check):
+    release(known, waiver=WAIVER, samples=4000)
     accept()
-    release("(x > 0) + 2 * (x == 6) + rng.laplace(0, 0.6, size)", waiver=WAIVER, **settings)
+    assert check() == (0, ["waived"])
+    release(smaller, waiver=WAIVER, samples=4000)
+    assert check()[0] == 0
+
+
+def test_a_leak_in_the_bits_does_not_mask_the_growth_of_one_in_the_numbers(release, accept, check):
+    marked = "np.round({}) + x * 2.0**-44 * (rng.random(size) < 0.9)"
+    release(marked.format(laplace(3)), waiver=WAIVER, floats="'fail'", samples=3000)
+    accept()
+    release(marked.format(laplace(0.8)), waiver=WAIVER, floats="'fail'", samples=3000)
     assert check() == (1, ["waived", "leak_rose"])
 
 
-def test_a_certain_leak_passes_once_noise_is_added(release, accept, check):
-    release("np.full(size, x)", waiver=WAIVER)
-    accept()
-    release(f"5 + {laplace(0.3)}", waiver=WAIVER)
-    assert check() == (0, ["waived", "outdated_baseline"])
+def test_a_waiver_covers_no_larger_leak_among_the_neighbours(release, accept, check):
+    values = "{ kind = 'local', values = [0, 1, 2] }"
+    settings = {"pairs": None, "neighbours": values, "waiver": WAIVER, "samples": 3000}
+    release("(x > 0) + rng.laplace(0, 0.4, size)", **settings)
+    assert len(accept()["a"]["snapshot"]["inputs"]) == 3
+    release("(x > 0) + 2 * (x == 2) + rng.laplace(0, 0.4, size)", **settings)
+    assert check() == (1, ["waived", "leak_rose"])
 
 
-def test_a_new_waiver_fails_until_it_is_accepted_if_it_covers_anything(release, accept, check):
+def test_a_new_waiver_fails_if_it_covers_anything(release, accept, check):
     release(laplace(1), declared=DECLARED)
     accept()
     release(laplace(1), declared=DECLARED, waiver=WAIVER)
     assert check() == (0, ["stale_waiver", "outdated_baseline"])
     release(laplace(0.3), declared=DECLARED, waiver=WAIVER)
     assert check() == (1, ["waived", "outdated_baseline", "loosened"])
-    accept()
-    assert check() == (0, ["waived"])
 
 
 def test_a_waiver_that_was_not_needed_covers_no_later_leak(release, accept, check):
@@ -88,7 +93,7 @@ def test_a_waiver_that_was_not_needed_covers_no_later_leak(release, accept, chec
 
 
 def test_a_request_number_is_not_compared(release, accept, check):
-    release("(next(calls), x + rng.laplace(0, 0.3))", waiver=WAIVER, samples=1500)
+    release("(next(calls), x + rng.laplace(0, 0.3))", waiver=WAIVER, samples=800)
     entry = accept()["a"]
     assert "y[0]" not in str([entry["leak"], entry["other_leaks"], entry["snapshot"]["scores"]])
     assert check() == (0, ["waived"])

@@ -14,11 +14,11 @@ from madp_audit.regression.project import Project
 
 HERE = Path(__file__).parent
 BASELINE = "privacy-baseline.json"
-# The release that the claim total-spending of version 1 is about.
+# The release that the claim reported-answer of version 1 is about, with many draws a call.
 SURVEY = """
 import numpy as np
-def total_spending(x, rng, size):
-    y = np.clip(x, 0, 100).sum() + rng.laplace(0, 100, size)
+def reported_answer(truth, rng, size):
+    y = np.where(rng.random(size) < 1 / (1 + np.exp(-1)), truth, not truth)
     return {}
 """
 
@@ -42,16 +42,19 @@ def survey(tmp_path):
 def test_version_1_passes_on_its_code_and_an_update_keeps_the_other_entries_whole(survey):
     folder = survey()
     before = read_baseline(folder / BASELINE)
-    assert check(folder, "total-spending", update=True) == (0, {"accepted"})
+    assert check(folder, "reported-answer", update=True) == (0, {"accepted"})
     after = read_baseline(folder / BASELINE)
-    assert after.pop("total-spending").snapshot
-    assert after == {name: before[name] for name in ("vote-counts", "reported-answer")}
+    assert after.pop("reported-answer").snapshot
+    assert after == {name: before[name] for name in ("vote-counts", "total-spending")}
     assert json.loads((folder / BASELINE).read_text())["format_version"] == 2
 
 
 def test_version_1_shows_that_its_event_has_gone_blind(survey):
-    assert check(survey(result="y[:, None]"), "total-spending") == (1, {"outdated_baseline", "shape_changed"})
-    assert check(survey(result="y + 500"), "total-spending") == (0, {"outdated_baseline"})
+    assert check(survey(result="y[:, None]"), "reported-answer") == (
+        1,
+        {"outdated_baseline", "shape_changed"},
+    )
+    assert check(survey(result="y + 500"), "reported-answer") == (0, {"outdated_baseline"})
 
 
 @pytest.mark.parametrize(
