@@ -100,7 +100,7 @@ def _span(inputs: list[Any]) -> str:
     except ValueError:
         return ""
     kind = {"f": "numbers", "i": "whole numbers"}.get(numbers.dtype.kind)
-    return f", with {kind} from {numbers.min():.3g} to {numbers.max():.3g}" if kind else ""
+    return f", with {kind} from {numbers.min():.3g} to {numbers.max():.3g}" if kind and numbers.size else ""
 
 
 def _from_census(seen: Observations) -> Declared | None:

@@ -86,10 +86,11 @@ def test_a_violation_that_cannot_be_printed_is_saved(process, flags, stream, sta
     assert Witness.load("w.json").refutes_claim
 
 
-def test_a_broken_stderr_does_not_fail_the_prints_of_a_target_in_a_worker(process):
+@pytest.mark.parametrize("where", ["", f"--python {sys.executable}"])
+def test_a_broken_stderr_does_not_fail_the_prints_of_a_target_in_a_child(process, where):
     Path("chatty.py").write_text(CHATTY)
     claim = "--epsilon 1 --pair 0 1 --samples 2000 --alpha 1e-6 --json"
-    done = process(f"-m madp_audit verify chatty.py:coin {claim}", stderr="pipe")
+    done = process(f"-m madp_audit verify chatty.py:coin {claim} {where}", stderr="pipe")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (0, "not_refuted")
 
 

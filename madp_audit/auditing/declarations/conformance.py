@@ -23,7 +23,7 @@ class Conformance:
         self.law, self._rng = law, rng
         self._outputs: Any = getattr(law, "values", None)
         self._alphabet = Alphabet(self._outputs) if lists_outputs(law) else None
-        self._shape = () if self._alphabet else np.shape(law(x, np.random.default_rng(0)))
+        self._shape: Any = () if self._alphabet else np.shape(law(x, np.random.default_rng(0)))
 
     def departure(self, drawn: Sequence[tuple[Any, Outcomes]], alpha: float, *, joint: bool) -> str | None:
         """In words, how the draws on these inputs, taken together, contradict the law.

@@ -124,11 +124,15 @@ class LawTester:
     @cached_property
     def _each_part(self) -> float:
         alpha = self._question.declaration_alpha * _PAIR_SHARE / 6
-        return power.draws_for_each_part(self._law, alpha, min(self._question.budget.samples, _MOST_CELLS))
+        most = min(max(self._question.budget.samples, _USUAL_DRAWS), _MOST_CELLS)
+        return power.draws_for_each_part(self._law, alpha, most)
 
     @property
     def _most_simulated(self) -> int:
-        return min(self._most, max(self._question.budget.samples, 4096))
+        """Past `samples` it only serves the advice, for which a sampler of the user's own may be too slow."""
+        return min(
+            self._most, max(self._question.budget.samples, _USUAL_DRAWS * (type(self._law) in _BUILT_IN))
+        )
 
     @cached_property
     def _needed(self) -> float:

@@ -14,6 +14,7 @@ from typing import Any
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.parallel.lifeline import Lifeline, describe_exit
 from madp_audit.parallel.watchdog import Limit, watch
+from madp_audit.streams import Relay, reserve_standard_descriptors
 
 MAX_LINE_BYTES = 256 * 2**20
 _POLL_SECONDS = 0.1
@@ -76,18 +77,28 @@ class Child:
         process, self._process = self._process, None
         self._unread, self._unsent = bytearray(), bytearray()
         if process and self._finalizer.detach():
-            _end(process, self._lifeline, patience)
+            _end(process, self._lifeline, self._relay, patience)
 
     def _start(self) -> None:
         pipe = subprocess.PIPE
+        reserve_standard_descriptors()
         try:
             self._process = subprocess.Popen(
-                self._argv, cwd=self._folder, stdin=pipe, stdout=pipe, bufsize=0, start_new_session=True
+                self._argv,
+                cwd=self._folder,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                bufsize=0,
+                start_new_session=True,
             )
         except OSError as error:
             raise TargetError(f"cannot run {self._name}: {error.strerror}") from error
         self._lifeline = Lifeline(self._process.pid)
-        self._finalizer = weakref.finalize(self, _end, self._process, self._lifeline, _EXIT_SECONDS)
+        self._relay = Relay(self._process.stderr)
+        self._finalizer = weakref.finalize(
+            self, _end, self._process, self._lifeline, self._relay, _EXIT_SECONDS
+        )
         os.set_blocking(self._process.stdin.fileno(), False)
 
     def _read_line(self, limit: Limit) -> bytearray:
@@ -140,7 +151,7 @@ class Child:
         return TargetError(f"{self._name} printed {start!r}, which {fault}; logs belong on stderr")
 
 
-def _end(process: Any, lifeline: Lifeline, patience: float) -> None:
+def _end(process: Any, lifeline: Lifeline, relay: Relay, patience: float) -> None:
     process.stdin.close()
     try:
         with suppress(subprocess.TimeoutExpired):
@@ -150,3 +161,4 @@ def _end(process: Any, lifeline: Lifeline, patience: float) -> None:
         process.kill()
         process.wait()
         process.stdout.close()
+        relay.finish()

@@ -89,3 +89,22 @@ def test_bands_hold_for_all_cells_of_a_long_tailed_law_at_once():
         misses += not ((low <= chances) & (chances <= high)).all()
     assert misses <= 11
     assert high[0] / low[0] < 1.25
+
+
+@pytest.mark.parametrize("weight", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("alpha", [0.3, 1e-3, 1e-9])
+def test_the_corners_cover_all_that_the_joint_test_accepts_and_little_more(weight, alpha):
+    """The test is written out again here, from the binomial tails."""
+    hits, others, draws = 4000, 900, 10_000
+    p, q = np.meshgrid(np.linspace(0.36, 0.43, 700), np.linspace(0.075, 0.112, 700), sparse=True)
+    tails = stats.binom.sf(hits - 1, draws, p), stats.binom.cdf(others, draws, q)
+    z_p, z_q = (np.maximum(stats.norm.isf(tail), -5) for tail in tails)
+    joint = stats.norm.sf(weight**0.5 * z_p + (1 - weight) ** 0.5 * z_q)
+    # One percent of alpha goes to each tail by itself.
+    accepted = (joint > 0.98 * alpha) & (tails[0] > 0.01 * alpha) & (tails[1] > 0.01 * alpha)
+    evidence = Evidence(hits, draws, others, draws, alpha, weight)
+    for delta in (0.0, 0.2):
+        least = np.log((p - delta) / q)[accepted].min()
+        assert least - 0.008 < evidence.epsilon_lower(delta) <= least
+    least = (p - math.e * q)[accepted].min()
+    assert least - 0.001 < evidence.delta_lower(1.0) <= least

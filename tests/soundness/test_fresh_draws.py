@@ -1,0 +1,87 @@
+"""Evidence is the true count of one event on draws that nothing else has seen."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from madp_audit import Interrupted, audit, replay
+from madp_audit.auditing.certification import Counts, Tally
+from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Plan, Trial
+from madp_audit.mechanisms import Additive, Laplace
+
+OPTIONS = {"epsilon": 1.5, "samples": 5000, "rng": 0, "workers": 1, "floats": "skip"}
+DRAWN = defaultdict(list)
+
+
+@pytest.fixture(autouse=True)
+def _forget_draws():
+    DRAWN.clear()
+
+
+def recorded(x, rng, size):
+    DRAWN[x].extend(noise := rng.laplace(size=size))
+    return x + noise
+
+
+def all_distinct():
+    noise = np.concatenate(list(DRAWN.values()))
+    return len(np.unique(noise)) == len(noise)
+
+
+def counted_on_last_draws(witness):
+    event, counts = witness.event(), witness.evidence
+    last = [x + np.array(DRAWN[x][-counts.draws :]) for x in witness.pair]
+    return [int(event.holds(event.score(Outcomes.from_array(side))).sum()) for side in last]
+
+
+@pytest.mark.parametrize("pair", [(0.0, 1.0), (1.0, 0.0), (0.0, 3.0), (3.0, 0.0)])
+def test_the_counts_are_those_of_the_last_draws_on_each_input(pair):
+    result = audit(recorded, pairs=[pair], **OPTIONS)
+    counts = result.witness.evidence
+    assert counted_on_last_draws(result.witness) == [counts.hits, counts.other_hits]
+    assert counts.hits > counts.other_hits
+    assert counts.draws == counts.other_draws <= min(map(len, DRAWN.values())) - result.histogram[0].sum()
+    assert all_distinct()
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_a_replay_counts_the_same_way_round_on_new_draws(flip):
+    witness = audit(
+        lambda x, rng, size: recorded(x, rng, size), pairs=[(0.0, 3.0)[:: 1 - 2 * flip]], **OPTIONS
+    ).witness
+    again = replay(witness, recorded, rng=0, workers=1).witness
+    assert again.pair == witness.pair
+    assert counted_on_last_draws(again) == [again.evidence.hits, again.evidence.other_hits]
+    assert all_distinct()
+
+
+@pytest.mark.parametrize("epsilon", [0.2, 1.5])
+def test_no_stage_of_a_search_or_of_a_laws_test_repeats_a_draw(epsilon):
+    pairs, law = [(0.0, 1.0), (1.0, 2.0), (5.0, 5.0)], Additive(Laplace(1.0), 1.0)
+    audit(recorded, pairs=pairs, declared=law, **OPTIONS | {"epsilon": epsilon})
+    assert all_distinct()
+
+
+def test_a_resumed_audit_counts_no_block_twice(tmp_path):
+    def interrupt(update):
+        if update.stage == "certifying" and update.done > 7000:
+            raise KeyboardInterrupt
+
+    options = OPTIONS | {"pairs": [(0.0, 1.0)], "checkpoint": tmp_path / "state.json"}
+    whole = audit(recorded, **options).witness.evidence
+    with pytest.raises(Interrupted) as caught:
+        audit(recorded, progress=interrupt, **options)
+    so_far = caught.value.result.witness.evidence
+    assert (so_far.draws, so_far.alpha) < (whole.draws, whole.alpha / 10)
+    assert audit(recorded, **options).witness.evidence == whole
+
+
+def test_an_event_that_ended_early_keeps_the_draws_that_it_was_counted_on():
+    trials = (Trial(None, False, False, 0.9, 0.5), Trial(None, True, True, 0.1, 0.5))
+    plan = Plan(("a", "b"), trials, 8 * MOST_DRAWS_ON_BITS, 0.05, True)
+    real, bits = Tally(plan, Counts((np.array([[5, 1], [2, 7]]),) * len(plan.looks))).findings()
+    assert (real.evidence.draws, bits.evidence.draws) == (plan.draws, MOST_DRAWS_ON_BITS)
+    assert (real.pair, real.evidence.hits, real.evidence.other_hits) == (("a", "b"), 5, 2)
+    assert (bits.pair, bits.evidence.hits, bits.evidence.other_hits) == (("b", "a"), 7, 1)
