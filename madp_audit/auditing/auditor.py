@@ -100,6 +100,8 @@ class _Auditor:
                 raise
         if self._run.checkpoint and not self._seen.interrupted:
             self._run.checkpoint.remove()
+        if self._run.checkpoint and self._run.checkpoint.failure:
+            self._seen.notes.append(f"A checkpoint was not saved: {self._run.checkpoint.failure}.")
         return self._summary()
 
     def _open(self) -> None:

@@ -39,6 +39,7 @@ class Checkpoint:
 
     def __init__(self, path: Path, settings: dict[str, str]) -> None:
         self.path, self._settings = path, settings
+        self.failure: str | None = None
         self._due = time.monotonic() + _SECONDS_BETWEEN_SAVES
         self._stored = read_document(path, _KIND, FORMAT_VERSION) if path.exists() else {}
         stored = self._stored.get("settings", settings)
@@ -73,7 +74,10 @@ class Checkpoint:
             return
         body = state and {**vars(state), "tallies": [_tally_to_json(tally) for tally in state.tallies]}
         head = {"kind": _KIND, "format_version": FORMAT_VERSION, "settings": self._settings, "seed": seed}
-        write_atomically(self.path, to_text({**head, "state": body}))
+        try:
+            write_atomically(self.path, to_text({**head, "state": body}))
+        except UsageError as error:  # the audit can finish without it
+            self.failure = str(error)
         self._due = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
     def remove(self) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from madp_audit.auditing.drawing import Machines
 from madp_audit.claims import claim_from_json
 from madp_audit.documents import require_writable_folder
-from madp_audit.errors import unknown_name
+from madp_audit.errors import UsageError, unknown_name
 from madp_audit.progress import Progress, Update, silent
 from madp_audit.regression.baseline import Entry, update_baseline
 from madp_audit.regression.claim_check import ClaimCheck
@@ -55,10 +55,13 @@ def run_check(
             changes[name] = check.accepted
     updated = False
     if update and changes:
-        clashes = update_baseline(project.baseline_path, project.baseline, changes)
-        updated = len(clashes) < len(changes)
-        for name in clashes:
-            results[name].findings.append(_CLASH)
+        try:
+            unsaved, finding = update_baseline(project.baseline_path, project.baseline, changes), _CLASH
+        except UsageError as error:  # the results are still worth showing
+            unsaved, finding = list(changes), Finding(Kind.ERROR, f"The baseline was not updated: {error}")
+        updated = len(unsaved) < len(changes)
+        for name in unsaved:
+            results[name].findings.append(finding)
     return CheckResult(project.path, project.baseline_path, updated, config.alpha, seed, [*results.values()])
 
 

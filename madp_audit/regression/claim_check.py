@@ -131,8 +131,8 @@ class ClaimCheck:
         ):
             try:
                 self._point_to(self._witnesses.add(witness), witness)
-            except UsageError as error:  # a read-only checkout must not hide the violation
-                self._stale(f"The witness was not saved: {error}")
+            except UsageError as error:  # which must not cut the other findings short
+                self.result.findings.append(Finding(Kind.ERROR, f"The witness was not saved: {error}"))
 
     def _point_to(self, file: Path, witness: Witness) -> None:
         words = ["madp-audit", "check", str(self._runner.config), f"--claim={self._runner.name}"]

@@ -157,3 +157,19 @@ def test_a_broken_installation_exits_2(process):
     Path("typer.py").write_text("raise ImportError('half installed')")
     done = process("-m madp_audit --version")
     assert (done.returncode, "half installed" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("epsilon", "flags"), [(0.2, ""), (2, "--update-baseline")])
+def test_a_check_that_cannot_save_its_witness_or_baseline_says_so(run, fill_disk_for, epsilon, flags):
+    claim = f"target = 'textbook-laplace'\nepsilon = {epsilon}\nsamples = 8000"
+    Path("privacy.toml").write_text(f"[claims.a]\n{claim}\n")
+    fill_disk_for(".json")
+    status, out, _ = run(f"check {flags}")
+    assert (status, "No space left" in out, list(files())) == (2, True, [Path("privacy.toml")])
+
+
+def test_a_checkpoint_that_cannot_be_saved_does_not_end_the_audit(run, fill_disk_for, monkeypatch):
+    monkeypatch.setattr("madp_audit.auditing.checkpoint._SECONDS_BETWEEN_SAVES", 0)
+    fill_disk_for(".json")
+    status, out, _ = run(f"{LEAK} --witness w.json")
+    assert (status, out.split(":")[0], "A checkpoint was not saved" in out) == (2, "violated", True)
