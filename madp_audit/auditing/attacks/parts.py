@@ -80,6 +80,15 @@ def search_parts(sides: Sides, *, names_left_out: bool) -> Findings:
     return Findings(striking[:_MOST_STRIKING], spread[1], rivals)
 
 
+def parts_that_change(outcomes: Outcomes) -> list[Score]:
+    """The parts without a column that tell the first of these draws from the last, as a counter does."""
+    rows = min(len(outcomes) // 2, _FEWEST_ROWS)
+    if not rows:
+        return []
+    ends = outcomes.take(slice(rows)), outcomes.take(slice(-rows, None))
+    return search_parts(ends, names_left_out=len(outcomes.forms) > _FEW_TEXTS).striking
+
+
 def _is_quick(score: Score) -> bool:
     return not isinstance(score, InText) or score.split == WHOLE
 
