@@ -12,7 +12,7 @@ from markdown_table import print_table
 
 import madp_audit
 from madp_audit import GaussianDP, Local, Queries, ZeroConcentratedDP
-from madp_audit.auditing.bounds import binomial_upper
+from madp_audit.auditing.statistics.bounds import binomial_upper
 from madp_audit.mechanisms import Additive, Gaussian, Laplace
 from madp_audit.parallel import sweep
 

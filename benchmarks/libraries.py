@@ -11,8 +11,8 @@ from library_cases.catalogue import BROKEN, FLOAT_LEAK, SOUND
 from markdown_table import print_table
 
 from madp_audit import audit
-from madp_audit.auditing.neighbours import neighbours_from_json
-from madp_audit.auditing.neighbours.inputs import decode_input
+from madp_audit.neighbours import neighbours_from_json
+from madp_audit.neighbours.inputs import decode_input
 from madp_audit.rounding import lower_text
 
 HERE = Path(__file__).parent

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from madp_audit.auditing.neighbours import AddRemove, Local, Numbers, PerUser, Queries, Replace
-    from madp_audit.auditing.targets import Command
     from madp_audit.claims import ApproximateDP, GaussianDP, ZeroConcentratedDP
     from madp_audit.errors import MadpAuditError, TargetError, UsageError
+    from madp_audit.neighbours import AddRemove, Local, Numbers, PerUser, Queries, Replace
+    from madp_audit.sources import Command
     from madp_audit.verdict import Verdict
     from madp_audit.verification import (
         AuditResult,
@@ -55,8 +55,8 @@ _HOMES = (
     "errors",
     "verdict",
     "claims",
-    "auditing.neighbours",
-    "auditing.targets",
+    "neighbours",
+    "sources",
     "verification",
     "verification.assertion",
 )

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import madp_audit
-from madp_audit.auditing.targets import make_target
+from madp_audit.sources import make_target
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_a_package_that_was_installed_over_ours_is_named(write):
 def test_a_target_in_their_package_is_loaded_while_ours_is_not_needed(write):
     write("learners/__init__.py", "SHIFT = 3")
     write("learners/mine.py", "from learners import SHIFT\ndef f(x):\n    return x + SHIFT")
-    load = "from madp_audit.auditing.targets import make_target as t"
+    load = "from madp_audit.sources import make_target as t"
     done = python(
         "-c", f"{load}; print(t('learners/mine.py:f').function(1), t('learners.mine:f').function(2))"
     )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from madp_audit.auditing.neighbours import Local, Numbers, Queries
+from madp_audit.neighbours import Local, Numbers, Queries
 from planted_cases.twins import BIT, COUNT, flipped, geometric, twin
 
 DRAWS = 200_000

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from madp_audit.auditing.neighbours import AddRemove, Local, Numbers, PerUser, Replace
+from madp_audit.neighbours import AddRemove, Local, Numbers, PerUser, Replace
 from planted_cases.twins import COLOURS, COUNT, RECORDS, geometric, twin
 
 WHOLE = Numbers(-10, 10, integer=True)

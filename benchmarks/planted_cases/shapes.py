@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from madp_audit.auditing.neighbours import AddRemove, Local, Numbers, Queries
+from madp_audit.neighbours import AddRemove, Local, Numbers, Queries
 from planted_cases.twins import BIT, COLOURS, COUNT, RECORDS, flipped, geometric, twin
 
 PAINTED = AddRemove(COLOURS, max_size=20)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from madp_audit.auditing.neighbours import AddRemove, Local, Neighbours, Numbers, Queries
+from madp_audit.neighbours import AddRemove, Local, Neighbours, Numbers, Queries
 
 COUNT = Queries(integer=True)
 BIT = Local([0, 1])

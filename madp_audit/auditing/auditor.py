@@ -13,15 +13,15 @@ from madp_audit.auditing.declarations.law import LawTester
 from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat
 from madp_audit.auditing.drawing.dependence import ROWS_TO_SHOW_DRIFT, Drifts, RowsShareNoise
 from madp_audit.auditing.drawing.jobs import Stream, keep
-from madp_audit.auditing.measures import reference_point, refutes
 from madp_audit.auditing.observations import MOSTLY_RAISED, FirstDraws, Observations, Repeat
 from madp_audit.auditing.plan import Plan
 from madp_audit.auditing.question import Question
 from madp_audit.auditing.selection.pilot import rows_that_fit
 from madp_audit.auditing.selection.planner import Planner
-from madp_audit.auditing.targets import BatchRaised, Target
+from madp_audit.auditing.statistics.measures import reference_point, refutes
 from madp_audit.errors import MadpAuditError, TargetError
 from madp_audit.progress import Progress, Update, silent
+from madp_audit.sources import BatchRaised, Target
 
 _MOST_OPENING_DRAWS = 256
 _MOST_OPENING_SECONDS = 2.0

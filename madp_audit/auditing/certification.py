@@ -10,8 +10,8 @@ import numpy as np
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.drawing.jobs import Reader, read_each
 from madp_audit.auditing.events import count_hits
-from madp_audit.auditing.measures import limit, measure, reference_point, refutes
 from madp_audit.auditing.plan import Finding, Plan
+from madp_audit.auditing.statistics.measures import limit, measure, reference_point, refutes
 from madp_audit.claims import Claim
 from madp_audit.rounding import lower_text
 

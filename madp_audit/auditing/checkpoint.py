@@ -10,11 +10,11 @@ import numpy as np
 
 from madp_audit.auditing.certification import Counts, Tally
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.neighbours.inputs import decode_input, encode_input
 from madp_audit.auditing.plan import Plan, Trial
 from madp_audit.documents import read_document, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
+from madp_audit.neighbours.inputs import decode_input, encode_input
 
 FORMAT_VERSION = 1
 _KIND = "checkpoint"

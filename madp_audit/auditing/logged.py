@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.bounds import Floats
 from madp_audit.auditing.drawing.repeats import WINDOW
 from madp_audit.auditing.events import Event, count_hits
 from madp_audit.auditing.observations import Observations, Repeat
@@ -20,6 +19,7 @@ from madp_audit.auditing.question import Question
 from madp_audit.auditing.selection.contender import Arsenal, Contender
 from madp_audit.auditing.selection.forecast import Goal
 from madp_audit.auditing.selection.search import pilot_draws
+from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.errors import UsageError
 from madp_audit.progress import Progress, Update
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
-from madp_audit.auditing.bounds import Floats, binomial_lower, binomial_upper
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import describe, loose_key
@@ -17,6 +16,7 @@ from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.auditing.scores import Column, Score
 from madp_audit.auditing.selection.contender import Arsenal, Contender
 from madp_audit.auditing.selection.forecast import Goal
+from madp_audit.auditing.statistics.bounds import Floats, binomial_lower, binomial_upper
 from madp_audit.claims import ApproximateDP
 
 _MOST_BINS = 256

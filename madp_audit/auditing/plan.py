@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from madp_audit.auditing.bounds import Evidence
 from madp_audit.auditing.events import Event
+from madp_audit.auditing.statistics.bounds import Evidence
 
 _FIRST_LOOK = 32
 # The share of alpha for the looks before the last. Without early stopping only an interrupt uses them.

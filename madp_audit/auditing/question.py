@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from madp_audit.auditing.budget import Budget
-from madp_audit.auditing.neighbours import Neighbours
 from madp_audit.claims import Claim
 from madp_audit.mechanisms import Mechanism
+from madp_audit.neighbours import Neighbours
 
 # Set aside even if nothing is declared, so that a declaration adds tests and leaves the others as they are.
 _DECLARATIONS_SHARE = 0.05

@@ -5,18 +5,18 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from madp_audit.auditing.bounds import Evidence
 from madp_audit.auditing.drawing.repeats import Mark
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.measures import reference_point, refutes
-from madp_audit.auditing.neighbours.inputs import decode_input, encode_input
 from madp_audit.auditing.observations import FirstDraws
 from madp_audit.auditing.scores import DeclaredLoss
-from madp_audit.auditing.targets import Command
+from madp_audit.auditing.statistics.bounds import Evidence
+from madp_audit.auditing.statistics.measures import reference_point, refutes
 from madp_audit.claims import Claim, claim_from_json, claim_to_json
 from madp_audit.documents import plain, read_document, require_regular_file, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
+from madp_audit.neighbours.inputs import decode_input, encode_input
+from madp_audit.sources import Command
 
 FORMAT_VERSION = 1
 _KIND = "witness"

@@ -42,7 +42,7 @@ class Drawing:
 
     def arguments(self, target: str | None) -> dict[str, Any]:
         """As `audit` and `replay` take them."""
-        from madp_audit.auditing.targets import Command
+        from madp_audit.sources import Command
 
         if target is not None and self.cmd is not None:
             raise UsageError("give either a target or --cmd, not both")

@@ -38,7 +38,7 @@ def from_json(option: str, text: str | None) -> Any:
 
 
 def input_from(option: str, text: str | None) -> Any:
-    from madp_audit.auditing.neighbours.inputs import decode_input
+    from madp_audit.neighbours.inputs import decode_input
 
     return decode_input(from_json(option, text))
 

@@ -45,7 +45,7 @@ def samples(
     as_json: options.Json = False,
 ) -> None:
     """Test a privacy claim on outputs logged on two neighbours."""
-    from madp_audit.auditing.logs import Columns, read_logs
+    from madp_audit.sources.logs import Columns, read_logs
     from madp_audit.verification import audit_samples
     from madp_audit.verification.arguments import require_floats
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import astuple
 from typing import Any
 
-from madp_audit.auditing.neighbours.inputs import encode_input
 from madp_audit.claims import claim_from_json, claim_to_json
+from madp_audit.neighbours.inputs import encode_input
 from madp_audit.regression.baseline import Entry
 from madp_audit.regression.claim_settings import ClaimSettings, pair_key
 from madp_audit.regression.config import Config

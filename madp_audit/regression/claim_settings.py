@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from madp_audit.auditing.budget import Budget
-from madp_audit.auditing.neighbours import Neighbours, neighbours_from_json
-from madp_audit.auditing.neighbours.inputs import decode_input, encode_input
-from madp_audit.auditing.targets import Command
 from madp_audit.claims import ApproximateDP, Claim, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
+from madp_audit.neighbours import Neighbours, neighbours_from_json
+from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.regression.declared import DeclaredNoise
 from madp_audit.regression.strict import Count, Strict, Text
+from madp_audit.sources import Command
 from madp_audit.verification import arguments
 
 

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from madp_audit.auditing.bounds import Evidence
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.neighbours.inputs import decode_input
+from madp_audit.auditing.statistics.bounds import Evidence
+from madp_audit.neighbours.inputs import decode_input
 from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.fisher import shifts
 from madp_audit.regression.strict import Draws, Hits, Strict

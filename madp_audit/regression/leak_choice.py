@@ -9,13 +9,13 @@ import numpy as np
 from madp_audit.auditing import attacks
 from madp_audit.auditing.attacks import Attack, Training
 from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
-from madp_audit.auditing.bounds import Floats
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.neighbours.inputs import encode_input
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Column, Fact
 from madp_audit.auditing.selection.cuts import telling_edges
+from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.documents import plain
+from madp_audit.neighbours.inputs import encode_input
 from madp_audit.regression.drift import drifting_columns, is_steady
 from madp_audit.regression.leak import Leak
 from madp_audit.regression.sampler import Pair, Sampler

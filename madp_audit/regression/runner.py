@@ -13,13 +13,13 @@ from threadpoolctl import threadpool_limits
 
 from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat
 from madp_audit.auditing.drawing.jobs import Stream
-from madp_audit.auditing.neighbours.inputs import encode_input
-from madp_audit.auditing.targets import BatchRaised
 from madp_audit.documents import plain
 from madp_audit.mechanisms import Additive, RandomizedResponse
+from madp_audit.neighbours.inputs import encode_input
 from madp_audit.progress import Progress
 from madp_audit.regression.claim_settings import ClaimSettings
 from madp_audit.regression.sampler import DrawsRepeat, Sampler
+from madp_audit.sources import BatchRaised
 from madp_audit.verification import AuditResult, Witness, arguments, audit, replay
 from madp_audit.verification.running import machines_for
 

@@ -14,11 +14,11 @@ from pydantic import model_validator
 
 from madp_audit.auditing.attacks import Training
 from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
-from madp_audit.auditing.bounds import Floats
-from madp_audit.auditing.neighbours.inputs import decode_input, encode_input
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Bits, Column, Score, Summary, score_from_json
+from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.documents import plain
+from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.regression.drift import drifting_columns, is_steady
 from madp_audit.regression.fisher import shifts
 from madp_audit.regression.sampler import Pair, Sampler

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from madp_audit.accounting import PrivacyProfile
-from madp_audit.auditing.bounds import Evidence, Floats
-from madp_audit.auditing.measures import reference_point
+from madp_audit.auditing.statistics.bounds import Evidence, Floats
+from madp_audit.auditing.statistics.measures import reference_point
 from madp_audit.claims import ApproximateDP
 from madp_audit.reporting.charts import CLAIMED, MEASURED, PROVED, Axis, Chart, Look, Series
 from madp_audit.reporting.loss_chart import loss_chart

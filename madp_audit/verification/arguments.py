@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from madp_audit import accounting
-from madp_audit.auditing.neighbours import Neighbours, neighbours_from_json
-from madp_audit.auditing.targets import Target, make_target
 from madp_audit.claims import ApproximateDP, Claim
 from madp_audit.errors import UsageError, unknown_name
+from madp_audit.neighbours import Neighbours, neighbours_from_json
+from madp_audit.sources import Target, make_target
 from madp_audit.verification.conclusion import Subject
 from madp_audit.zoo import TARGETS, Entry
 

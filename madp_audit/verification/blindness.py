@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from madp_audit.auditing.bounds import Evidence, binomial_lower, binomial_upper
-from madp_audit.auditing.measures import limit, measure, reference_point, refutes
 from madp_audit.auditing.observations import MOSTLY_RAISED, Observations
 from madp_audit.auditing.selection.forecast import LEAST_WEIGHT
+from madp_audit.auditing.statistics.bounds import Evidence, binomial_lower, binomial_upper
+from madp_audit.auditing.statistics.measures import limit, measure, reference_point, refutes
 from madp_audit.claims import Claim
 from madp_audit.rounding import upper_text
 from madp_audit.text import shortened

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from madp_audit.auditing.measures import certified, reference_point, refutes
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.scores import DeclaredLoss
-from madp_audit.auditing.targets import Command
+from madp_audit.auditing.statistics.measures import certified, reference_point, refutes
 from madp_audit.auditing.witness import Witness
+from madp_audit.sources import Command
 from madp_audit.verdict import Verdict, decide
 from madp_audit.verification.blindness import blind_spot, failing_pairs_note, lack_of_power
 from madp_audit.verification.declarations import weigh_declarations

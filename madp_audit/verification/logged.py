@@ -9,8 +9,9 @@ import numpy as np
 
 from madp_audit.auditing.budget import MAX_SAMPLES, Budget
 from madp_audit.auditing.logged import Chunks, Log, Sample, observe_logs
-from madp_audit.auditing.logs import Side
-from madp_audit.auditing.logs.reconciling import (
+from madp_audit.auditing.outcomes import Unread
+from madp_audit.auditing.question import Question
+from madp_audit.auditing.reconciling import (
     Difference,
     Rounding,
     Survey,
@@ -19,11 +20,10 @@ from madp_audit.auditing.logs.reconciling import (
     mostly_failed,
     rewritten,
 )
-from madp_audit.auditing.outcomes import Unread
-from madp_audit.auditing.question import Question
 from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError
 from madp_audit.progress import Progress, silent
+from madp_audit.sources.logs import Side
 from madp_audit.verdict import Verdict
 from madp_audit.verification import arguments
 from madp_audit.verification.conclusion import Subject, conclude

@@ -16,11 +16,11 @@ from madp_audit.auditing.drawing.jobs import Stream
 from madp_audit.auditing.loss_cells import Cells, chance_bounds, choose_cells
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.selection.pilot import Pilot
-from madp_audit.auditing.targets import BatchRaised, Target
 from madp_audit.claims import require_alpha
 from madp_audit.errors import TargetError
 from madp_audit.mechanisms import Mechanism
 from madp_audit.progress import silent
+from madp_audit.sources import BatchRaised, Target
 from madp_audit.verification import arguments
 
 _PILOT_SHARE = 0.1

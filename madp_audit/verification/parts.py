@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from madp_audit.accounting import PrivacyProfile
-from madp_audit.auditing.bounds import Floats
 from madp_audit.auditing.declarations.law import PARTS_SHARE, LawTest
-from madp_audit.auditing.neighbours.values import identity
 from madp_audit.auditing.question import Question
+from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.mechanisms import Mechanism
+from madp_audit.neighbours.values import identity
 from madp_audit.rounding import lower_text, upper_text
 from madp_audit.text import shortened
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.measures import reference_point
+from madp_audit.auditing.statistics.measures import reference_point
 from madp_audit.auditing.witness import Witness
 from madp_audit.claims import ApproximateDP, Claim, claim_to_json
 from madp_audit.documents import plain

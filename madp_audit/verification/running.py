@@ -11,16 +11,16 @@ from madp_audit.auditing.auditor import Run, observe
 from madp_audit.auditing.budget import Budget
 from madp_audit.auditing.checkpoint import Checkpoint
 from madp_audit.auditing.drawing import Machines
-from madp_audit.auditing.neighbours.inputs import encode_input
 from madp_audit.auditing.question import Question
-from madp_audit.auditing.targets import Command, Target
-from madp_audit.auditing.targets.sources import digest
 from madp_audit.claims import require_alpha
 from madp_audit.documents import require_writable_folder
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
+from madp_audit.neighbours.inputs import encode_input
 from madp_audit.parallel.sweeps import require_workers
 from madp_audit.progress import Progress, silent
+from madp_audit.sources import Command, Target
+from madp_audit.sources.fingerprints import digest
 from madp_audit.verification import arguments
 from madp_audit.verification.conclusion import Subject, conclude
 from madp_audit.verification.result import AuditResult

@@ -98,7 +98,7 @@ def test_a_broken_stderr_does_not_fail_the_prints_of_a_target_in_a_child(process
 def test_broken_streams_do_not_fail_the_prints_of_a_target_in_this_process(process, stdout, stderr):
     Path("chatty.py").write_text(CHATTY)
     Path("draw.py").write_text(
-        "import sys, numpy\nfrom madp_audit.auditing.targets import make_target\n"
+        "import sys, numpy\nfrom madp_audit.sources import make_target\n"
         "sys.exit(10 + make_target('chatty.py:coin').draw(1, numpy.random.default_rng(), 5).raised)"
     )
     assert process("draw.py", stdout, stderr).returncode == 10

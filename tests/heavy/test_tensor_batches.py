@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from madp_audit.auditing.targets import make_target
+from madp_audit.sources import make_target
 
 torch = pytest.importorskip("torch")
 

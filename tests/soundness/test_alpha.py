@@ -9,11 +9,12 @@ from scipy import stats
 
 from madp_audit import Interrupted, Local, audit, audit_samples, replay
 from madp_audit.auditing import certification
-from madp_audit.auditing.bounds import binomial_lower, binomial_upper
 from madp_audit.auditing.certification import Counts, Tally
-from madp_audit.auditing.declarations import census, conformance, uniformity
+from madp_audit.auditing.declarations import census, conformance
 from madp_audit.auditing.plan import Plan, Trial
 from madp_audit.auditing.selection import planner
+from madp_audit.auditing.statistics import uniformity
+from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
 from madp_audit.mechanisms import Additive, Laplace, RandomizedResponse
 from madp_audit.verification import logged, parts
 

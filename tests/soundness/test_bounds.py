@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from madp_audit.auditing.bounds import Evidence, binomial_lower, binomial_upper
 from madp_audit.auditing.loss_cells import chance_bounds
+from madp_audit.auditing.statistics.bounds import Evidence, binomial_lower, binomial_upper
 
 
 def test_bounds_match_their_closed_forms_at_the_ends():

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from madp_audit import ApproximateDP, Local, Verdict
-from madp_audit.auditing.bounds import Evidence
 from madp_audit.auditing.budget import Budget
 from madp_audit.auditing.declarations.census import Census
 from madp_audit.auditing.declarations.law import LawTest
@@ -16,6 +15,7 @@ from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.question import Question
 from madp_audit.auditing.scores import Column
+from madp_audit.auditing.statistics.bounds import Evidence
 from madp_audit.mechanisms import Additive, Laplace
 from madp_audit.verification.conclusion import Subject, conclude
 

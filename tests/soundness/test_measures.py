@@ -6,8 +6,8 @@ from dp_accounting import get_epsilon_gaussian
 from scipy import stats
 
 from madp_audit import ApproximateDP, GaussianDP, ZeroConcentratedDP
-from madp_audit.auditing.measures import limit, measure, reference_point
 from madp_audit.auditing.plan import Plan, Trial
+from madp_audit.auditing.statistics.measures import limit, measure, reference_point
 from madp_audit.claims import CurveDP
 
 CUTS = np.linspace(-4, 8, 49)

@@ -8,7 +8,7 @@ from scipy import stats
 
 from madp_audit import Local, Numbers, Queries, Verdict, audit
 from madp_audit.auditing.declarations import power
-from madp_audit.auditing.declarations.uniformity import nonuniformity
+from madp_audit.auditing.statistics.uniformity import nonuniformity
 from madp_audit.mechanisms import (
     Additive,
     BoundedLaplace,

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from madp_audit.auditing.neighbours import neighbours_from_json
-from madp_audit.auditing.targets import make_target
+from madp_audit.neighbours import neighbours_from_json
+from madp_audit.sources import make_target
 from madp_audit.zoo import TARGETS, noises
 
 DRAWS = 10_000

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.bounds import Floats, binomial_lower, binomial_upper
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.drawing.jobs import Reader
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
+from madp_audit.auditing.statistics.bounds import Floats, binomial_lower, binomial_upper
 
 # How often each declared output came, by its place and the hash of its exact form.
 Tally = Counter[tuple[int, Any]]

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.bounds import Floats
-from madp_audit.auditing.declarations.uniformity import nonuniformity
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
+from madp_audit.auditing.statistics.bounds import Floats
+from madp_audit.auditing.statistics.uniformity import nonuniformity
 from madp_audit.mechanisms import Additive, Mechanism
 from madp_audit.mechanisms.discrete import GridNoise
 

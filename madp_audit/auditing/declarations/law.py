@@ -15,9 +15,9 @@ from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.drawing.jobs import Reader, keep
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.question import Question
-from madp_audit.auditing.targets import BatchRaised
 from madp_audit.errors import TargetError
 from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, Piecewise, RandomizedResponse
+from madp_audit.sources import BatchRaised
 from madp_audit.text import shortened
 
 Pair = tuple[Any, Any]

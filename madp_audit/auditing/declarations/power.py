@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing.declarations.conformance import lists_outputs
-from madp_audit.auditing.declarations.uniformity import nonuniformity
+from madp_audit.auditing.statistics.uniformity import nonuniformity
 from madp_audit.mechanisms import Additive, Mechanism, Piecewise, RandomizedResponse
 
 Fault = Callable[[Mechanism, Any, np.random.Generator, int], np.ndarray]

@@ -6,7 +6,7 @@ This only decides how the target is called, and certifies nothing, so approximat
 import numpy as np
 
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.targets import BatchRaised
+from madp_audit.sources import BatchRaised
 
 _BLOCKS_COMPARED = 4
 _MOST_CELLS_A_BLOCK = 2**14

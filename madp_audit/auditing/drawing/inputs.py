@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from madp_audit.auditing.neighbours.inputs import decode_input, encode_input
 from madp_audit.errors import UsageError
+from madp_audit.neighbours.inputs import decode_input, encode_input
 
 
 class Inputs:

@@ -13,7 +13,7 @@ import numpy as np
 from madp_audit.auditing.drawing.repeats import UNLIKELY, Mark, log_orders
 from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
-from madp_audit.auditing.targets import Target
+from madp_audit.sources import Target
 
 if TYPE_CHECKING:
     from madp_audit.mechanisms import Mechanism

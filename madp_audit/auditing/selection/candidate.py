@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from madp_audit.auditing.attacks import Attack
 from madp_audit.auditing.binning import cell_counts
-from madp_audit.auditing.bounds import Floats
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.measures import measure
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Pooled, Table, Trees
 from madp_audit.auditing.scores.score import LARGEST
@@ -19,6 +17,8 @@ from madp_audit.auditing.selection.cuts import off_the_edges, telling_edges
 from madp_audit.auditing.selection.forecast import Goal
 from madp_audit.auditing.selection.ranges import Ranges, ranges_over, tails_between
 from madp_audit.auditing.selection.smoothing import smooth_tails
+from madp_audit.auditing.statistics.bounds import Floats
+from madp_audit.auditing.statistics.measures import measure
 from madp_audit.claims import ApproximateDP
 
 _FEW_CELLS = 12

@@ -9,13 +9,13 @@ import numpy as np
 from madp_audit.auditing import attacks
 from madp_audit.auditing.attacks import Attack, Training
 from madp_audit.auditing.declarations.conformance import lists_outputs
-from madp_audit.auditing.measures import reference_point
 from madp_audit.auditing.observations import MOSTLY_RAISED
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import Trial
 from madp_audit.auditing.scores import DeclaredLoss, Fact, Table
 from madp_audit.auditing.selection.candidate import Candidate, Choice
 from madp_audit.auditing.selection.forecast import Goal
+from madp_audit.auditing.statistics.measures import reference_point
 from madp_audit.mechanisms import Mechanism
 
 # Shares of alpha. What a leak of these kinds loses by a small share is small beside its size.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madp_audit.auditing.binning import Gaps, resolution_of
-from madp_audit.auditing.bounds import Floats
+from madp_audit.auditing.statistics.bounds import Floats
 
 _EVERY_GAP_UP_TO = 160
 _LOGIT_STEP = 0.125

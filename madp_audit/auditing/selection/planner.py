@@ -8,11 +8,11 @@ from typing import Any
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.drawing.jobs import keep
 from madp_audit.auditing.events import count_hits
-from madp_audit.auditing.neighbours import edge_pairs
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Finding, Plan, Trial
 from madp_audit.auditing.question import ATTACKS_SHARE, Question
 from madp_audit.auditing.selection.contender import BITS_SHARE, Arsenal, Contender
+from madp_audit.auditing.selection.edges import edge_pairs
 from madp_audit.auditing.selection.forecast import Goal
 from madp_audit.auditing.selection.pilot import Pilot
 from madp_audit.auditing.selection.search import Search, pilot_draws, rounds

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from madp_audit.auditing.bounds import Floats
+from madp_audit.auditing.statistics.bounds import Floats
 
 _KNOTS = 41
 _BENDS = (1e-3, 1e-2, 4e-2, 0.15, 0.6, 2.4)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from learners.arrays import Floats
-from madp_audit.auditing.bounds import binomial_lower, binomial_upper
+from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
 from madp_audit.maldp.releases.declared import Release
 
 _CHUNK = 2000

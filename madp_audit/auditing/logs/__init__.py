@@ -1,7 +1,0 @@
-"""Logged outputs of a mechanism, read from files into one stream of outcomes for each input."""
-
-from madp_audit.auditing.logs.columns import Columns
-from madp_audit.auditing.logs.reader import Logs, read_logs
-from madp_audit.auditing.logs.side import Side
-
-__all__ = ["Columns", "Logs", "Side", "read_logs"]

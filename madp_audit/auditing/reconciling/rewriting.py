@@ -1,0 +1,135 @@
+"""One function of an output, applied to both logs, that removes the differences between their writers."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from madp_audit.auditing.reconciling import text
+from madp_audit.auditing.reconciling.comparing import Difference, Edit
+from madp_audit.auditing.reconciling.precision import Rounding
+from madp_audit.auditing.reconciling.survey import Field, Kind, is_null, is_number, is_sequence, place_of
+
+
+def rewritten(
+    chunks: Iterable[Any], root: Field, found: Sequence[Difference], rounding: Rounding, seed: int
+) -> Iterator[Any]:
+    """The chunks without the differences. The same `seed` breaks ties in rounding in the same way."""
+    rewrite = _Rewrite(root, found, rounding, random.Random(seed))
+    for chunk in chunks:
+        outputs = [rewrite(output) for output in (chunk.tolist() if isinstance(chunk, np.ndarray) else chunk)]
+        # An array of floats is read exactly as the list would be, only faster.
+        yield np.array(outputs) if set(map(type, outputs)) == {float} else outputs
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return text.meaning(value)[0] is None
+    return is_null(value) or (is_number(value) and value != value)
+
+
+def opened(value: Any) -> Any:
+    """The list or the record that a text spells; any other value as it is."""
+    return (
+        parsed
+        if isinstance(value, str) and isinstance(parsed := text.meaning(value)[0], list | dict)
+        else value
+    )
+
+
+def _is_long(number: Any) -> bool:
+    return isinstance(number, Integral) and abs(int(number)) > 2**53
+
+
+class _Rewrite:
+    """The edits of one field, and of those within it that have any."""
+
+    def __init__(self, field: Field, found: Sequence[Difference], how: Rounding, coin: random.Random) -> None:
+        self._field, self._how, self._coin = field, how, coin
+        edits, self._precision = Edit.NOTHING, None
+        within: defaultdict[Field, list[Difference]] = defaultdict(list)
+        for difference in found:
+            if (step := difference.field) is field:
+                edits, self._precision = edits | difference.edit, difference.precision or self._precision
+                continue
+            while step.parent is not None and step.parent is not field:
+                step = step.parent
+            within[step].append(difference)
+        self._edits = {edit for edit in Edit if edit & edits}
+        self._children = {child: _Rewrite(child, own, how, coin) for child, own in within.items()}
+        self._leaves_floats = not edits & (Edit.BLANK | Edit.MASK | Edit.MISSING) and self._precision is None
+        self._opens_text = bool(self._children or edits & (Edit.CONTAINERS | Edit.UNWRAP | Edit.SORT))
+        # A rebuilt container is a plain one, which must not hide that its type varies.
+        first, second = (tally.spellings for tally in field.tallies)
+        self._names_type = any(
+            len(first[k] | second[k]) > 1 for k in (Kind.SEQUENCE, Kind.RECORD)
+        ) and not any(
+            each.field is field and each.edit in (Edit.CONTAINERS, Edit.UNWRAP, Edit.NOTHING)
+            for each in found
+        )
+        self._renames = Edit.RENAME in edits
+        self._may_go = bool(edits & (Edit.OMIT | Edit.REMOVE))
+
+    def __call__(self, value: Any) -> Any:
+        if type(value) is float:
+            return value if self._leaves_floats else self._scalar(value)
+        held = opened(value) if self._opens_text else value
+        if isinstance(held, dict | Mapping):
+            plain = self._record(held)
+        elif is_sequence(held):
+            plain = self._sequence(held)
+        else:
+            return self._scalar(value)
+        return {f"{type(value).__name__}{getattr(value, 'dtype', '')}": plain} if self._names_type else plain
+
+    def _within(self, place: str | int | None) -> "_Rewrite | None":
+        child = self._field.child(place)
+        return self._children.get(child) if child else None
+
+    def _record(self, record: Mapping[Any, Any]) -> Any:
+        if not record and Edit.OMIT in self._edits and not self._field.has_keys:
+            return math.nan
+        items = {}
+        for key, value in record.items():
+            if (inner := self._within(str(key))) is None:
+                items[key] = value
+            elif not (inner._may_go and (Edit.REMOVE in inner._edits or is_missing(value))):
+                items[str(key).casefold() if inner._renames else key] = inner(value)
+        if Edit.SORT in self._edits:
+            return {key: items[key] for key in sorted(items, key=lambda key: str(key).casefold())}
+        return items
+
+    def _sequence(self, sequence: Any) -> Any:
+        items = sequence.tolist() if isinstance(sequence, np.ndarray) else list(sequence)
+        if len(items) == 1:
+            items = [self(items[0])]
+            if Edit.UNWRAP in self._edits:
+                return items[0]
+        elif self._children:
+            inners = (self._within(place_of(index, len(items))) for index in range(len(items)))
+            items = [inner(item) if inner else item for inner, item in zip(inners, items, strict=True)]
+        return items
+
+    def _scalar(self, value: Any) -> Any:
+        edits = self._edits
+        if value != value if type(value) is float else is_missing(value):
+            return math.nan if Edit.MISSING in edits else value
+        if Edit.BLANK in edits:
+            return 0
+        if isinstance(value, bytes) and Edit.DECODE in edits:
+            value = value.decode(errors="backslashreplace")
+        if Edit.MASK in edits:
+            return 0 if is_number(value) else text.masked(value)
+        if Edit.NUMBERS not in edits:
+            return value
+        number = text.meaning(value)[0] if isinstance(value, str) else value
+        # A whole number that no float holds keeps its low digits.
+        if type(number) is not float and (not is_number(number) or _is_long(number)):
+            return number
+        if self._precision is None:
+            return float(number)
+        return self._precision.rounded(float(number), self._how, self._coin)

@@ -1,7 +1,0 @@
-"""The audited code, wherever it runs, as a source of outcomes."""
-
-from madp_audit.auditing.targets.command import Command
-from madp_audit.auditing.targets.factory import make_target
-from madp_audit.auditing.targets.target import DEFAULT_TIMEOUT, BatchRaised, Target
-
-__all__ = ["DEFAULT_TIMEOUT", "BatchRaised", "Command", "Target", "make_target"]

@@ -1,0 +1,107 @@
+"""A neighbour relation, and the simplest one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from madp_audit.errors import UsageError
+from madp_audit.neighbours.values import Domain, domain_of, identity
+
+Pair = tuple[Any, Any]
+
+MAX_PAIRS = 40
+
+
+@dataclass(frozen=True)
+class Path:
+    """The inputs at(0) to at(steps), each a neighbour of the next."""
+
+    steps: int
+    at: Callable[[int], Any]
+
+
+class Neighbours(ABC):
+    """Nothing is offered that `are_neighbours` has not passed: a wrong pair would be a false accusation."""
+
+    def pairs(self) -> list[Pair]:
+        """Pairs to audit in both directions, the most promising first."""
+        return list(islice(self.checked(self._candidates()), MAX_PAIRS))
+
+    def simpler(self, pair: Pair) -> Iterator[Pair]:
+        """Smaller pairs made from this one, the smallest first. Repeating this always comes to an end."""
+        return self.checked(self._reductions(*pair)) if self.are_neighbours(*pair) else iter(())
+
+    def paths(self) -> Iterable[Path]:
+        """Long walks through the domain, on which to look for a sudden change."""
+        return ()
+
+    @property
+    def inputs(self) -> list[Any] | None:
+        """Every input, if they can be listed and any two of them are neighbours."""
+        return None
+
+    @abstractmethod
+    def are_neighbours(self, first: Any, second: Any) -> bool:
+        """Whether both are in the domain and differ by no more than the relation allows."""
+
+    @abstractmethod
+    def _candidates(self) -> Iterable[Pair]: ...
+
+    def _reductions(self, first: Any, second: Any) -> Iterable[Pair]:
+        return ()
+
+    def checked(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """Copies of those pairs that are neighbours, without repeats."""
+        seen = set()
+        for first, second in pairs:
+            both = frozenset((identity(first), identity(second)))
+            if len(both) == 2 and both not in seen and self.are_neighbours(first, second):
+                seen.add(both)
+                yield deepcopy(first), deepcopy(second)
+
+
+@dataclass(frozen=True)
+class OverValues(Neighbours):
+    values: Any
+
+    @cached_property
+    def _domain(self) -> Domain:
+        return domain_of(self.values)
+
+    def _require_values(self, least: int) -> None:
+        if len(self._domain.telling) < least:
+            raise UsageError(f"{type(self).__name__} needs at least {least} different values")
+
+
+@dataclass(frozen=True)
+class Local(OverValues):
+    """Local privacy: the input is one value, and any two are neighbours."""
+
+    def __post_init__(self) -> None:
+        self._require_values(2)
+
+    @property
+    def inputs(self) -> list[Any] | None:
+        return deepcopy(self._domain.members)
+
+    def are_neighbours(self, first: Any, second: Any) -> bool:
+        return first in self._domain and second in self._domain
+
+    def _candidates(self) -> Iterator[Pair]:
+        values = [*self._domain.telling, *(self._domain.members or [])[:MAX_PAIRS]]
+        # Each value meets one other before any meets two.
+        yield from ((values[0], value) for value in values[1 : MAX_PAIRS // 2])
+        for later, value in enumerate(values):
+            yield from ((earlier, value) for earlier in values[1:later])
+
+
+def spans(count: int) -> Iterator[range]:
+    """All of range(count), then its halves, its quarters, and so on down to single positions."""
+    width = count
+    while width:
+        yield from (range(start, min(start + width, count)) for start in range(0, count, width))
+        width //= 2

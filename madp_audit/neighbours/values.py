@@ -1,0 +1,184 @@
+"""What one record, or one user's input, may be."""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from fractions import Fraction
+from itertools import cycle, islice, product
+from typing import Any
+
+from madp_audit.errors import UsageError
+from madp_audit.neighbours.checks import bounds, is_number, require_count, require_flag
+from madp_audit.neighbours.inputs import encode_input
+
+MOST_LISTED = 4096
+_MOST_TELLING = 10
+# Stands in for a missing bound: far past any clipping, and still far from overflow.
+_FAR = 10**6
+_INTEGER_BITS = (7, 8, 15, 16, 31, 32, 63)
+_CLOSE = 10**4
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Numbers from `low` to `high`, or lists of `length` of them. `nan` and `infinity` allow those too."""
+
+    low: float | None = None
+    high: float | None = None
+    _: KW_ONLY
+    integer: bool = False
+    nan: bool = False
+    infinity: bool = False
+    length: int | None = None
+
+    def __post_init__(self) -> None:
+        bounds(self.low, self.high, self.integer)
+        require_flag("nan", self.nan)
+        require_flag("infinity", self.infinity)
+        if self.length is not None:
+            require_count("length", self.length, 1)
+
+
+def identity(value: Any) -> str:
+    """Equal for the same input, NaN included, and different for 1, 1.0 and True."""
+    return repr(value if type(value) in (int, float, str) else encode_input(value))
+
+
+def distinct(values: Iterable[Any]) -> list[Any]:
+    return list({identity(value): value for value in values}.values())
+
+
+class Domain(ABC):
+    telling: list[Any]
+    """The values most likely to expose a bug. The first two are as far apart as any."""
+    members: list[Any] | None = None
+    """Every value, if there are few enough to list."""
+    close: tuple[Any, Any] | None = None
+    """Two ordinary values that are all but tied, if there are such."""
+    overflows: Sequence[int] = ()
+    """How many of the first telling value can be added up before one more overflows an integer type."""
+
+    @abstractmethod
+    def __contains__(self, value: Any) -> bool: ...
+
+    @abstractmethod
+    def spread(self, count: int) -> list[Any]:
+        """`count` ordinary values with as few ties as the domain allows."""
+
+
+def domain_of(values: Any) -> Domain:
+    """From Numbers, a list of categories, `str` for any text, or a dict or tuple of those for a record."""
+    if isinstance(values, Numbers):
+        number = _Interval(values)
+        return _Records([number] * values.length, list) if values.length else number
+    if values is str:
+        return _Strings()
+    if isinstance(values, Mapping) and values:
+        return _Records([domain_of(field) for field in values.values()], dict, list(values))
+    if isinstance(values, tuple) and values and all(map(_describes_domain, values)):
+        return _Records([domain_of(field) for field in values], tuple)
+    if isinstance(values, list | range) and values:
+        return _Categories(values)
+    raise UsageError(
+        "values must be Numbers(low, high), a list of categories, str, or a dict or tuple of those, "
+        f"not {values!r:.80}"
+    )
+
+
+def _describes_domain(values: Any) -> bool:
+    return values is str or isinstance(values, Numbers | list | range | tuple | Mapping)
+
+
+class _Interval(Domain):
+    def __init__(self, numbers: Numbers) -> None:
+        self._type: type = int if numbers.integer else float
+        self._low, self._high = low, high = bounds(numbers.low, numbers.high, numbers.integer)
+        self._special = [math.nan] * numbers.nan + [math.inf, -math.inf] * numbers.infinity
+        self._bottom = low if math.isfinite(low) else self._beyond(min(high, 0), -1)
+        self._top = high if math.isfinite(high) else self._beyond(max(low, 0), 1)
+        huge = 2**63 - 1 if numbers.integer else sys.float_info.max
+        inner = [self._type(v) for v in (0, 1, -1, huge, -huge) if low <= v <= high]
+        self.telling = distinct([self._top, self._bottom, *self._special, *self.spread(1), *inner])
+        if numbers.integer and high - low < MOST_LISTED:
+            self.members = [*range(low, high + 1), *self._special]
+        if not numbers.integer:
+            middle = self.spread(1)[0]
+            self.close = (middle, middle + (self._top - middle) / _CLOSE)
+        elif self._top > 0:
+            self.overflows = [count for bits in _INTEGER_BITS if (count := (2**bits - 1) // self._top)]
+
+    def _beyond(self, edge: Any, sign: int) -> Any:
+        return self._type(sign * min(2 * abs(edge) + _FAR, sys.float_info.max))
+
+    def __contains__(self, value: Any) -> bool:
+        if not is_number(value):
+            return False
+        if isinstance(value, float) and not math.isfinite(value):
+            return identity(float(value)) in map(identity, self._special)
+        return self._low <= value <= self._high and (self._type is float or value == int(value))
+
+    def spread(self, count: int) -> list[Any]:
+        bottom = Fraction(self._bottom)
+        step = (Fraction(self._top) - bottom) / (count + 1)
+        convert = round if self._type is int else float
+        return [convert(bottom + step * (i + 1)) for i in range(count)]
+
+
+class _Categories(Domain):
+    def __init__(self, values: list[Any] | range) -> None:
+        require_count("the number of categories", len(values), 1)
+        self._all = every = distinct(values)
+        self._identities = set(map(identity, every))
+        self.telling = distinct([every[0], every[-1], every[len(every) // 2], *every[:_MOST_TELLING]])
+        self.members = every if len(every) <= MOST_LISTED else None
+
+    def __contains__(self, value: Any) -> bool:
+        return identity(value) in self._identities
+
+    def spread(self, count: int) -> list[Any]:
+        return list(islice(cycle(self._all), count))
+
+
+class _Strings(Domain):
+    def __init__(self) -> None:
+        self.telling = ["a", "b", "", "\u00e9" * 100]
+
+    def __contains__(self, value: Any) -> bool:
+        return isinstance(value, str)
+
+    def spread(self, count: int) -> list[Any]:
+        return [f"key{i}" for i in range(count)]
+
+
+class _Records(Domain):
+    def __init__(self, fields: list[Domain], kind: type, names: list[Any] | None = None) -> None:
+        self._fields, self._kind, self._names = fields, kind, names
+        self.telling = distinct(map(self._build, self._telling_rows()))[:_MOST_TELLING]
+        members = [field.members or [] for field in fields]
+        if all(members) and sum(math.log2(len(m)) for m in members) <= math.log2(MOST_LISTED):
+            self.members = [self._build(row) for row in product(*members)]
+
+    def _telling_rows(self) -> list[list[Any]]:
+        depth = max(len(field.telling) for field in self._fields)
+        level = [[f.telling[i % len(f.telling)] for f in self._fields] for i in range(max(depth, 2))]
+        top, bottom, last = level[0], level[1], len(self._fields) - 1
+        mixed = [[*bottom[:i], top[i], *bottom[i + 1 :]] for i in (0, last, last // 2)]
+        return [top, bottom, *mixed, *level[2:]]
+
+    def _build(self, row: Iterable[Any]) -> Any:
+        return dict(zip(self._names, row, strict=True)) if self._names else self._kind(row)
+
+    def __contains__(self, value: Any) -> bool:
+        if not isinstance(value, self._kind):
+            return False
+        record: Any = value
+        if len(record) != len(self._fields) or (self._names and set(record) != set(self._names)):
+            return False
+        row = [record[name] for name in self._names] if self._names else record
+        return all(item in field for item, field in zip(row, self._fields, strict=True))
+
+    def spread(self, count: int) -> list[Any]:
+        columns = {field: field.spread(count) for field in set(self._fields)}
+        return [self._build(row) for row in zip(*(columns[field] for field in self._fields), strict=True)]

@@ -1,0 +1,118 @@
+"""A mechanism in any language, behind the protocol of docs/other-languages.md."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from madp_audit.auditing.outcomes import Outcomes
+from madp_audit.documents import plain
+from madp_audit.errors import TargetError, UsageError
+from madp_audit.sources.child import Child, find_program
+from madp_audit.sources.fingerprints import digest
+from madp_audit.sources.target import Target
+
+MAX_DRAWS_PER_REQUEST = 1000
+_REPLY_BYTES_AIMED_AT = 8 * 2**20
+
+
+@dataclass(frozen=True, init=False)
+class Command:
+    """A program and its arguments. A string is split at spaces, honouring quotes; no shell runs."""
+
+    argv: tuple[str, ...]
+
+    def __init__(self, argv: str | Sequence[str | os.PathLike[str]]) -> None:
+        try:
+            words = tuple(shlex.split(argv) if isinstance(argv, str) else map(os.fsdecode, argv))
+        except (ValueError, TypeError) as error:
+            raise UsageError(f"cannot read the command {argv!r}: {error}") from error
+        if not words or not words[0] or any("\0" in word for word in words):
+            raise UsageError(f"a command needs a program and no NUL character, not {argv!r}")
+        object.__setattr__(self, "argv", words)
+
+    def __str__(self) -> str:
+        return shlex.join(self.argv)
+
+
+class CommandError(Exception):
+    """The outcome of a draw for which the program reported an error."""
+
+
+class CommandTarget(Target):
+    # The program is sent a seed, but nothing shows whether it uses it.
+    seedable = False
+    batched = True
+
+    def __init__(self, command: Command, aux: Any, timeout: float, folder: str | None = None) -> None:
+        self._folder = folder or os.getcwd()
+        super().__init__(command, aux, timeout, self._folder)
+        self.name, self.spec = str(command), command
+        self._aux, self._timeout, self._requests = _sendable(aux), timeout, 0
+        self._argv = [find_program(command.argv[0], self._folder), *command.argv[1:]]
+        self._child = Child(self._argv, self._folder, self.name)
+
+    def fingerprint(self) -> str:
+        paths = [Path(self._folder, word) for word in self._argv]
+        return digest([self.name, self._aux], filter(os.path.isfile, paths))
+
+    def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
+        x = _sendable(x)
+        with self._child.conversation():
+            return Outcomes.from_values(self._draws(x, rng, size, 1 if singly else MAX_DRAWS_PER_REQUEST))
+
+    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
+        draws = [self._draws(_sendable(x), rng, len(turns), 1) for x, rng in zip(inputs, rngs, strict=True)]
+        with self._child.conversation():
+            return Outcomes.from_values(next(draws[place]) for place in turns)
+
+    def close(self) -> None:
+        self._child.close()
+
+    def _draws(self, x: Any, rng: np.random.Generator, left: int, most: int) -> Iterator[Any]:
+        # One draw first, to learn how many fit in a reply.
+        size = 1
+        while left:
+            yield from self._request(x, int(rng.integers(2**53)), size)
+            left -= size
+            fitting = _REPLY_BYTES_AIMED_AT * size // self._child.reply_bytes
+            size = min(left, max(fitting, 1), most)
+
+    def _request(self, x: Any, seed: int, size: int) -> Iterator[Any]:
+        self._requests += 1
+        request = {"id": self._requests, "input": x, "size": size, "seed": seed}
+        self._child.send(request if self._aux is None else request | {"aux": self._aux})
+        return map(self._outcome, self._outputs(self._child.receive(self._timeout), size))
+
+    def _outputs(self, reply: dict[str, Any], size: int) -> list[Any]:
+        outputs = reply.get("outputs")
+        if "error" in reply:
+            raise TargetError(f"{self.name} refused a request: {str(reply['error'])[:500]}")
+        if not isinstance(outputs, list):
+            raise TargetError(f'{self.name} must reply {{"id": ..., "outputs": [...]}}, not {reply!s:.80}')
+        if reply.get("id") != self._requests:
+            raise TargetError(
+                f"{self.name} answered request {self._requests} with the id {reply.get('id')!r:.40}; "
+                "it must reply once to each request, with that request's id"
+            )
+        if len(outputs) != size:
+            raise TargetError(f"{self.name} was asked for {size} outputs and gave {len(outputs)}")
+        return outputs
+
+    def _outcome(self, output: Any) -> Any:
+        if type(output) is not dict or output.keys() != {"$error"}:
+            return output
+        self.traceback = self.traceback or f"{self.name} reported: {output['$error']}"
+        return CommandError(output["$error"])
+
+
+def _sendable(value: Any) -> Any:
+    try:
+        return json.loads(json.dumps(plain(value)))
+    except (TypeError, RecursionError) as error:
+        raise UsageError(f"a command's input and aux must be JSON: {error}") from error

@@ -1,0 +1,105 @@
+"""Draws from a target inside another interpreter: Python 3.8 or later, with or without this toolkit.
+
+It is run by path. The first request names the target; each later one asks for draws.
+"""
+
+from __future__ import annotations
+
+import base64
+import importlib.util
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+# Replies double as signs of life.
+_REPLY_SECONDS = 0.02
+
+
+def _load_beside(path: str) -> Any:
+    name = "_madp_audit_" + path.replace("/", "_")
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    spec: Any = importlib.util.spec_from_file_location(name, os.path.join(package, f"{path}.py"))
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+class _Server:
+    def __init__(self) -> None:
+        self._calling, self._loading = _load_beside("sources/calling"), _load_beside("sources/loading")
+        self._flatten = _load_beside("auditing/outcomes/flatten").flatten
+        self._decode = _load_beside("neighbours/tagged").decode
+        self._name = ""
+
+    def answer(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        try:
+            yield from self._load(request) if "spec" in request else self._draw(request)
+        except self._loading.LoadFailed as error:
+            yield {"error": "usage", "message": f"{error} (in {sys.executable})"}
+        except self._calling.WrongBatch as error:
+            yield {"error": "target", "message": f"{self._name} {error}"}
+        except self._calling.BatchFailed as error:
+            yield {"error": "batch", "message": f"{self._name} raised when asked for many draws:\n{error}"}
+        except Exception as error:
+            yield {
+                "error": "target",
+                "message": f"cannot draw from {self._name} in {sys.executable}: {error}",
+            }
+
+    def _load(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        self._name = request["spec"]
+        function = self._loading.load_function(self._name, request["folder"])
+        self._caller = self._calling.Caller(function, self._decode(request["aux"]))
+        if self._caller.seedable and not importlib.util.find_spec("numpy"):
+            raise self._loading.LoadFailed(f"{self._name} takes `rng`, which needs numpy")
+        yield {"seedable": self._caller.seedable, "batched": self._caller.batched}
+
+    def _draw(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        caller, inputs = self._caller, list(map(self._decode, request["inputs"]))
+        rngs = list(map(self._generator, request["seeds"]))
+        x, rng, size = inputs[0], rngs[0], request.get("size")
+        if turns := request.get("turns"):
+            draws = [caller.singles(x, rngs[i], len(turns), lambda: None) for i, x in enumerate(inputs)]
+            yield from self._in_parts(next(draws[place]) for place in turns)
+        elif request["singly"] or not caller.batched:
+            yield from self._in_parts(caller.singles(x, rng, size, lambda: None))
+        elif isinstance(rows := caller.batch(x, rng, size), list):
+            unpacked = isinstance(rows, self._calling.Unpacked)
+            yield from ({**part, "unpacked": unpacked} for part in self._in_parts(iter(rows)))
+        else:
+            content = base64.b64encode(rows.tobytes()).decode()
+            yield {"array": content, "dtype": rows.dtype.str, "shape": rows.shape}
+
+    def _generator(self, seed: list[int]) -> Any:
+        return importlib.import_module("numpy.random").default_rng(seed) if self._caller.seedable else None
+
+    def _in_parts(self, values: Iterator[Any]) -> Iterator[dict[str, Any]]:
+        draws, due = [], time.monotonic() + _REPLY_SECONDS
+        for value in values:
+            draws.append(self._flatten(value))
+            if time.monotonic() > due:
+                yield {"draws": draws, "more": True}
+                draws, due = [], time.monotonic() + _REPLY_SECONDS
+        yield {"draws": draws, "traceback": self._caller.traceback}
+
+
+def main() -> None:
+    # The target must not see this script's folder, nor touch the two pipes.
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [path for path in sys.path if os.path.realpath(path) != here]
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    server = _Server()
+    for line in requests:
+        for reply in server.answer(json.loads(line)):
+            replies.write(json.dumps(reply).encode() + b"\n")
+            replies.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+import json
+import math
+
+import numpy as np
+import pytest
+
+from madp_audit.errors import UsageError
+from madp_audit.sources.logs import json_stream
+
+RECORDS = [
+    {"side": side, "value": value} for side, value in zip("abab", (1.5, None, [1, 2], "x"), strict=True)
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(RECORDS, indent=2),
+        "\n".join(map(json.dumps, RECORDS)),
+        json.dumps({"a": [1.5, [1, 2]], "b": [None, "x"], "epsilon": 1}),
+        json.dumps({"side": list("abab"), "value": [record["value"] for record in RECORDS]}),
+    ],
+    ids=["array", "lines", "sides", "columns"],
+)
+def test_every_json_layout_gives_the_same_outcomes(read, text):
+    assert read(text, suffix=".json")[:2] == ([1.5, [1, 2]], [None, "x"])
+
+
+def test_an_array_of_inputs_is_not_taken_for_a_side(read):
+    text = json.dumps({"x": [0, 0, 1, 1], "y": [0.5, -1.5, 2.5, 0.25]})
+    with pytest.raises(UsageError, match="name it with --side"):
+        read(text, suffix=".json")
+    assert read(text, suffix=".json", side="x")[:2] == ([0.5, -1.5], [2.5, 0.25])
+
+
+def test_json_keeps_special_numbers(read):
+    first, second, _ = read('-0\n"NaN"\n-Infinity\n', "9007199254740993\n1.0E-5\n", suffix=".jsonl")
+    assert repr(first) == repr([-0.0, math.nan, -math.inf])
+    assert second == [2**53 + 1, 1e-5]
+
+
+def test_a_field_that_one_side_never_has_is_part_of_the_outcome(read):
+    first, second, _ = read('{"x": 1}\n{"x": 2}\n', '{"y": 4, "x": 3}\n{"x": 1}\n', suffix=".jsonl")
+    assert (first, second) == ([{"x": 1}, {"x": 2}], [{"x": 3, "y": 4}, {"x": 1}])
+
+
+def test_numbers_survive_the_seams_of_the_buffer(read, monkeypatch):
+    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARACTERS", 31)
+    draws = np.random.default_rng(0).normal(size=(2, 500)).tolist()
+    assert list(read(*map(json.dumps, draws), suffix=".json")[:2]) == draws
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('1\n2\n{"x": \n', "line 4: this is not JSON"),
+        ("[1, 2", "expected ','"),
+        ('1\n{"x": 1, "x": 2}\n', "line 2: an object has the same field twice"),
+        ("1\n" + "[" * 100_000, "levels of nesting"),
+    ],
+    ids=["cut record", "cut array", "field twice", "deep"],
+)
+def test_broken_json_is_refused(read, text, message):
+    with pytest.raises(UsageError, match=message):
+        read(text, "1\n2\n", suffix=".json")
+
+
+def test_arrays_hold_one_run_along_the_first_axis(read, tmp_path):
+    draws = np.random.default_rng(0).normal(size=(2, 30, 3))
+    np.save(tmp_path / "a.npy", draws[0])
+    np.save(tmp_path / "b.npy", np.asfortranarray(draws[1].astype(">f8")))
+    np.savez_compressed(tmp_path / "sides.npz", with_user=draws[0], without_user=draws[1])
+    np.savez(tmp_path / "columns.npz", side=np.repeat([0, 1], 30), value=draws.reshape(60, 3))
+    for names in (["a.npy", "b.npy"], ["sides.npz"], ["columns.npz"]):
+        assert list(read(*(tmp_path / name for name in names))[:2]) == draws.tolist()
+
+
+def test_pickled_and_damaged_arrays_are_refused(read, tmp_path):
+    np.save(tmp_path / "objects.npy", np.array([{}, []], dtype=object))
+    with pytest.raises(UsageError, match="need unpickling"):
+        read(tmp_path / "objects.npy")
+    with pytest.raises(UsageError, match=r"no readable \.npz"):
+        read(b"PK\x03\x04", suffix=".npz")
+
+
+def test_one_file_cannot_be_both_sides(read, tmp_path):
+    (path := tmp_path / "a.csv").write_text("1\n2\n")
+    with pytest.raises(UsageError, match="both sides"):
+        read(path, path)
