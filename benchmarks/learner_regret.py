@@ -8,7 +8,7 @@ from madp_audit.accounting import profile_of
 from madp_audit.maldp.releases.declared import release_on
 from madp_audit.maldp.releases.pairs import ALL_AGENTS, worst_pair
 from madp_audit.maldp.training import Setup, run_training
-from madp_audit.rounding import lower_text, upper_text
+from madp_audit.text import lower_text, upper_text
 
 EPISODES, SEEDS, LEVEL = 10**13, 256, 0.25
 DECADES = (5, 6, 7, 8, 9, 10, 11, 12, 13)

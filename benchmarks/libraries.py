@@ -13,7 +13,7 @@ from markdown_table import print_table
 from madp_audit import audit
 from madp_audit.neighbours import neighbours_from_json
 from madp_audit.neighbours.inputs import decode_input
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 
 HERE = Path(__file__).parent
 # The first requirement is the library, and the rest are what that release needs in order to run.

@@ -8,7 +8,7 @@ from markdown_table import print_table
 from planted_cases import TWINS
 
 from madp_audit import audit
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 
 # Most repaired twins sit exactly at their claim.
 ALPHA = 0.001

@@ -17,7 +17,7 @@ import numpy as np
 from markdown_table import print_table
 
 import madp_audit
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 from madp_audit.zoo import TARGETS
 
 ALPHA = 0.05

@@ -15,7 +15,7 @@ import numpy as np
 from markdown_table import print_table
 from metering import meter
 
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 
 HERE = Path(__file__).resolve().parent
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}

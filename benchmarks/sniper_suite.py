@@ -10,7 +10,7 @@ import time
 from markdown_table import print_table
 
 from madp_audit import audit
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 from madp_audit.zoo import TARGETS
 
 # name: (true epsilon, published bound)

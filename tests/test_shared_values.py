@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from madp_audit import UsageError
 from madp_audit.claims import ApproximateDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.documents import to_text, write_atomically
-from madp_audit.rounding import lower_text, upper_text
+from madp_audit.text import lower_text, upper_text
 from madp_audit.verdict import decide
 
 

@@ -1,4 +1,4 @@
-"""Independent uses of mechanisms, bounded from one side."""
+"""Pairs of laws that bound a privacy loss from one side: composing them, and fitting one to a curve."""
 
 import math
 from collections import Counter
@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from madp_audit.accounting import chances
-from madp_audit.accounting.atoms import Atoms
-from madp_audit.accounting.losses import GaussianLoss, Loss, TabulatedLoss
+from madp_audit.accounting.losses import Atoms, GaussianLoss, PrivacyLoss, TabulatedLoss
 from madp_audit.mechanisms.randomness import Floats
 
 # Closed forms and tables are right to about 1e-12. Their logs are moved to the safe side by this much.
@@ -27,14 +26,14 @@ class Composition:
 
     losses: the finite losses that are added up, each with its number of uses.
     largest: the supremum of the finite loss; None if there is none.
-    infinite: the chance of an output that the other input cannot give.
+    infinity_mass: the chance of an output that the other input cannot give.
     rho: a bound on the zero-concentrated privacy of the finite loss, where theory gives one.
     """
 
     upper: bool
-    losses: tuple[tuple[Loss, int], ...] = ()
+    losses: tuple[tuple[PrivacyLoss, int], ...] = ()
     largest: Fraction | None = Fraction(0)
-    infinite: Decimal = chances.NEVER
+    infinity_mass: Decimal = chances.NEVER
     rho: float = math.inf
     _answers: dict[tuple[str, float], Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -51,21 +50,25 @@ class Composition:
         return nearest
 
     def delta(self, epsilon: float) -> Decimal:
-        if self.infinite == 1 or epsilon >= self.largest_loss:
-            return self.infinite
+        if self.infinity_mass == 1 or epsilon >= self.largest_loss:
+            return self.infinity_mass
         if ("delta", epsilon) not in self._answers:
             self._answers["delta", epsilon] = float(self._log_curve(epsilon, 0.0)(epsilon))
-        return chances.either(self.infinite, chances.from_log(self._answers["delta", epsilon], self.upper))
+        return chances.either(
+            self.infinity_mass, chances.from_log(self._answers["delta", epsilon], self.upper)
+        )
 
     def epsilon(self, delta: float) -> float:
         # A delta of 0.3 stands for 3/10, whichever way the float fell.
-        spare = chances.WIDE.subtract(max(Decimal(delta), Decimal(repr(delta))), self.infinite)
+        spare = chances.WIDE.subtract(max(Decimal(delta), Decimal(repr(delta))), self.infinity_mass)
         if spare < 0:
             return math.inf
         if spare == 0 or not self.losses:
             return self.largest_loss
         if ("epsilon", delta) not in self._answers:
-            log_delta = chances.log_of(chances.WIDE.divide(spare, chances.WIDE.subtract(1, self.infinite)))
+            log_delta = chances.log_of(
+                chances.WIDE.divide(spare, chances.WIDE.subtract(1, self.infinity_mass))
+            )
             self._answers["epsilon", delta] = min(self._finite_epsilon(log_delta), self.largest_loss)
         return self._answers["epsilon", delta]
 
@@ -74,11 +77,11 @@ class Composition:
         targets = (0.3, 1e-6, 1e-14) if self.is_sum else (0.3,)
         logs = np.min([self._log_curve(None, math.log(delta))(epsilons) for delta in targets], axis=0)
         finite = np.where(epsilons >= self.largest_loss, 0.0, np.exp(logs))
-        return np.minimum(finite + chances.to_float(self.infinite, True) * (1 - finite), 1.0)
+        return np.minimum(finite + chances.to_float(self.infinity_mass, True) * (1 - finite), 1.0)
 
     @cached_property
     def terms(self) -> list[tuple[Atoms, int]]:
-        return [(loss.above if self.upper else loss.below, count) for loss, count in self.losses]
+        return [(loss.pessimistic if self.upper else loss.optimistic, count) for loss, count in self.losses]
 
     @property
     def is_sum(self) -> bool:
@@ -111,7 +114,7 @@ class Composition:
         log_negligible = least + math.log(NEGLIGIBLE / sum(count for _, count in self.losses))
         terms = [(atoms.trimmed(log_negligible, self.upper), count) for atoms, count in self.terms]
         total, curve = (
-            convolution.Sum.of(terms),
+            convolution.LossSum.of(terms),
             convolution.upper_curve if self.upper else convolution.lower_curve,
         )
         return curve(terms, total, convolution.best_tilt(total, epsilon, log_delta), fineness)
@@ -151,7 +154,7 @@ def _crossing(holds: Callable[[Floats], Any]) -> tuple[float, float]:
 def combined(parts: Iterable[tuple[Composition, int]], upper: bool) -> Composition:
     """All the parts, each so many times."""
     parts = list(parts)
-    counts: Counter[Loss] = Counter()
+    counts: Counter[PrivacyLoss] = Counter()
     for part, times in parts:
         for loss, count in part.losses:
             counts[loss] += count * times
@@ -164,6 +167,50 @@ def combined(parts: Iterable[tuple[Composition, int]], upper: bool) -> Compositi
         upper,
         tuple(counts.items()),
         sum(tops, Fraction(0)) if len(tops) == len(parts) else None,
-        chances.any_of((part.infinite, times) for part, times in parts),
+        chances.any_of((part.infinity_mass, times) for part, times in parts),
         math.fsum(part.rho * times for part, times in parts if part.losses),
     )
+
+
+UNBOUNDED = Composition(True, infinity_mass=chances.ALWAYS)
+
+
+def epsilon_grid(top: float, first: float = math.inf) -> Floats:
+    """Where to read a curve that falls between 0 and `top`, at whatever pace."""
+    geometric = np.geomspace(min(top * 1e-7, first), top, 3000)
+    return np.unique(
+        np.concatenate(
+            [[0.0], geometric[geometric < top / 5], np.linspace(top / 5, top, 1000 if top < 50 else 5000)]
+        )
+    )
+
+
+def dominating_pair(epsilons: Floats, deltas: Floats) -> Composition:
+    """A pair that dominates any pair that has at most these deltas in both directions.
+
+    `epsilons` ascend from 0. The curve is convex in e^epsilon, so it lies under its chords.
+    """
+    deltas = np.minimum.accumulate(np.minimum(deltas, 1))
+    if deltas[-1] > 1 - 1e-9:
+        return UNBOUNDED
+    losses, masses = _atoms_under(epsilons, deltas)
+    masses /= 1 - deltas[-1]
+    # Each loss comes with its mirror image. Fill from the top until the total mass is 1.
+    both = 1 + np.exp(-losses)
+    used = np.minimum(np.cumsum((masses * both)[::-1])[::-1], 1)
+    masses = np.minimum(masses, (1 - np.append(used[1:], 0.0)) / both)
+    with np.errstate(divide="ignore"):
+        logs, log_rest = np.log(masses), np.log(1 - used[0])
+    atoms = Atoms.of(
+        np.concatenate([losses, -losses, [0.0]]), np.concatenate([logs, logs - losses, [log_rest]])
+    )
+    finite = ((TabulatedLoss(atoms, atoms), 1),) if masses.any() else ()
+    return Composition(True, finite, Fraction(atoms.losses[-1]), Decimal(deltas[-1]))
+
+
+def _atoms_under(epsilons: Floats, deltas: Floats) -> tuple[Floats, Floats]:
+    """The positive losses and their masses whose curve joins these points."""
+    drops, gaps = -np.diff(deltas), np.diff(epsilons)
+    reaching = drops / -np.expm1(-gaps)
+    passing = np.append(reaching[1:] * np.exp(-gaps[1:]), 0.0)
+    return epsilons[1:], np.maximum(reaching - passing, 0)

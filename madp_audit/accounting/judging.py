@@ -8,12 +8,11 @@ import numpy as np
 from scipy import special
 
 from madp_audit.accounting import chances
-from madp_audit.accounting.atoms import Atoms, log_tails
 from madp_audit.accounting.composition import Composition
-from madp_audit.accounting.losses import GaussianLoss, Loss
+from madp_audit.accounting.losses import Atoms, GaussianLoss, PrivacyLoss, log_tails
 from madp_audit.claims import ApproximateDP, Claim, CurveDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 
 Sides = Sequence[Composition]
 
@@ -70,7 +69,7 @@ def _within(side: Composition, epsilon: float, delta: float) -> bool:
 
 def _against_points(side: Composition, points: Sequence[tuple[float, float]]) -> str | None:
     for epsilon, delta in points:
-        if side.infinite > _allowed(delta):
+        if side.infinity_mass > _allowed(delta):
             return _impossible_output(side)
         reached = side.delta(epsilon * TOLERANCE)
         if reached > _allowed(delta):
@@ -86,7 +85,7 @@ def _against_points(side: Composition, points: Sequence[tuple[float, float]]) ->
 def _impossible_output(side: Composition) -> str:
     return (
         "one input gives an output outside the other's support with probability at least "
-        f"{_chance_text(side.infinite)}"
+        f"{_chance_text(side.infinity_mass)}"
     )
 
 
@@ -95,17 +94,17 @@ def _chance_text(chance: Decimal) -> str:
 
 
 def _mu(side: Composition) -> float:
-    if side.infinite:
+    if side.infinity_mass:
         return math.inf
     return math.hypot(*(_loss_mu(loss) * math.sqrt(count) for loss, count in side.losses))
 
 
-def _loss_mu(loss: Loss) -> float:
+def _loss_mu(loss: PrivacyLoss) -> float:
     """The Gaussian ROC curve is concave, so it is enough to clear each corner of this one."""
     if isinstance(loss, GaussianLoss):
         return loss.mu
-    atoms = loss.above
-    if atoms.log_spill > -math.inf:
+    atoms = loss.pessimistic
+    if atoms.log_infinity_mass > -math.inf:
         return math.inf
     under_p, under_q = _probits(atoms.log_masses), _probits(atoms.log_masses - atoms.losses)
     # A tiny loss is the difference of two close numbers, so their errors do not shrink with it.
@@ -120,7 +119,7 @@ def _probits(log_masses: np.ndarray) -> np.ndarray:
 
 
 def _against_mu(side: Composition, mu: float) -> str | None:
-    if side.infinite:
+    if side.infinity_mass:
         return _impossible_output(side)
     for loss, _ in side.losses:
         if isinstance(loss, GaussianLoss) and loss.mu > mu:
@@ -139,13 +138,13 @@ def _divergence(terms: Sequence[tuple[Atoms, int]], order: float) -> tuple[float
 
 
 def _has_rho(side: Composition, rho: float) -> bool:
-    if side.infinite:
+    if side.infinity_mass:
         return False
     if side.rho <= rho or not side.losses:
         return True
     room = rho - sum(loss.mu**2 / 2 for loss, _ in side.losses if isinstance(loss, GaussianLoss))
-    terms = [(loss.above, count) for loss, count in side.losses if not isinstance(loss, GaussianLoss)]
-    if room <= 0 or any(atoms.log_spill > -math.inf for atoms, _ in terms):
+    terms = [(loss.pessimistic, count) for loss, count in side.losses if not isinstance(loss, GaussianLoss)]
+    if room <= 0 or any(atoms.log_infinity_mass > -math.inf for atoms, _ in terms):
         return False
     # The divergence grows with the order, up to the largest loss. So step up through the orders.
     order, last = 1.0, sum(count * atoms.losses[-1] for atoms, count in terms) / room
@@ -161,10 +160,10 @@ def _has_rho(side: Composition, rho: float) -> bool:
 
 
 def _against_rho(side: Composition, rho: float) -> str | None:
-    if side.infinite:
+    if side.infinity_mass:
         return _impossible_output(side)
     gaussian = sum(loss.mu**2 / 2 for loss, _ in side.losses if isinstance(loss, GaussianLoss))
-    terms = [(loss.below, count) for loss, count in side.losses if not isinstance(loss, GaussianLoss)]
+    terms = [(loss.optimistic, count) for loss, count in side.losses if not isinstance(loss, GaussianLoss)]
     for order in (1.0, *np.geomspace(1e-3, 1e4, 29)):
         value, error = _divergence(terms, order)
         reached = max(value - error, 0.0) + gaussian * (1 + order)

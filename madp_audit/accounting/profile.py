@@ -12,20 +12,39 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from madp_audit.accounting import chances, judging
-from madp_audit.accounting.bounds import Bounds
-from madp_audit.accounting.composition import Composition, combined
-from madp_audit.accounting.covers import epsilon_ladder
+from madp_audit.accounting.composition import Composition, combined, epsilon_grid
 from madp_audit.accounting.judging import Sides
 from madp_audit.accounting.losses import three_point_loss
 from madp_audit.claims import Claim, require_delta, require_non_negative
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms.randomness import Floats
 from madp_audit.mechanisms.validation import require_count, require_numbers
+from madp_audit.text import lower_text, upper_text
+
+TIGHT_WITHIN = 0.01
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """`upper` is safe to promise; `lower` is attained by a pair of neighbouring inputs."""
+
+    lower: float
+    upper: float
+
+    @property
+    def loose(self) -> bool:
+        """Whether `upper` may be more than 1% above the truth."""
+        return self.upper > (1 + TIGHT_WITHIN) * self.lower
+
+    def __str__(self) -> str:
+        label = "loose: " if self.loose else ""
+        return f"{upper_text(self.upper, 6)} ({label}at least {lower_text(self.lower, 6)})"
+
 
 MAX_USES = 10**12
 
 
-class Change(Flag):
+class Relation(Flag):
     """What may happen to one record between neighbours, as far as a bound depends on it."""
 
     ADDED_OR_REMOVED = auto()
@@ -39,15 +58,15 @@ class PrivacyProfile:
     """The whole curve delta(epsilon), bounded from both sides. `account` and `compose` make one.
 
     Every neighbouring pair, in either order, is dominated by one of `_dominating`. Each of `_attained` is
-    reached by some pair, and `_pair` says in words by which. The bounds say nothing of a change that is
-    not among `_changes`.
+    reached by some pair, and `_pair` says in words by which. The bounds say nothing of a relation that is
+    not among `_relations`.
     """
 
     _dominating: tuple[Composition, ...] = field(repr=False)
     _attained: tuple[Composition, ...] = field(repr=False)
     _pair: str = field(repr=False)
     assumptions: tuple[str, ...]
-    _changes: Change = field(default=Change.ANY, repr=False)
+    _relations: Relation = field(default=Relation.ANY, repr=False)
 
     def epsilon(self, delta: float) -> float:
         """An epsilon for which (epsilon, delta)-DP is proved; inf if there is none."""
@@ -80,7 +99,7 @@ class PrivacyProfile:
     @property
     def least_delta(self) -> float:
         """The floor of the proved curve: the chance of an output that a neighbouring input cannot give."""
-        return chances.to_float(max(side.infinite for side in self._dominating), True)
+        return chances.to_float(max(side.infinity_mass for side in self._dominating), True)
 
     def tradeoff(self, false_positive_rates: ArrayLike) -> Floats:
         """For each false positive rate, a false negative rate that no attacker can get under."""
@@ -88,7 +107,7 @@ class PrivacyProfile:
         if not np.all((rates >= 0) & (rates <= 1)):
             raise UsageError("false positive rates must be from 0 to 1")
         reach = [self.epsilon(1e-14), *(side.largest_loss for side in self._dominating), 40.0]
-        epsilons = epsilon_ladder(min(next(top for top in reach if top < math.inf), 700.0) or 1.0)
+        epsilons = epsilon_grid(min(next(top for top in reach if top < math.inf), 700.0) or 1.0)
         kept = 1 - np.max([side.upper_deltas(epsilons) for side in self._dominating], axis=0)
         growth = np.exp(epsilons)
         misses = [max((kept - growth * rate).max(), ((kept - rate) / growth).max()) for rate in rates.flat]
@@ -129,15 +148,15 @@ def mapped(
     dominating, attained = (
         tuple(way for side in sides for way in change(side)) for sides in (inner._dominating, inner._attained)
     )
-    return PrivacyProfile(dominating, attained, pair, (*inner.assumptions, assumption), inner._changes)
+    return PrivacyProfile(dominating, attained, pair, (*inner.assumptions, assumption), inner._relations)
 
 
 def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:
     parts = list(parts)
     if len(parts) == 1 and parts[0][1] == 1:
         return parts[0][0]
-    changes = reduce(and_, (profile._changes for profile, _ in parts), Change.ANY)
-    if not changes:
+    relations = reduce(and_, (profile._relations for profile, _ in parts), Relation.ANY)
+    if not relations:
         raise UsageError(
             "cannot account for these parts under any one neighbour relation: Poisson sampling is for adding "
             "or removing a record, sampling without replacement for replacing one, and tree aggregation for "
@@ -152,7 +171,7 @@ def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:
     pairs = {profile._pair.removesuffix(" in every use") for profile, _ in parts}
     pair = pairs.pop() if len(pairs) == 1 else "the worst pair of inputs"
     return PrivacyProfile(
-        dominating, attained, f"{pair} in every use", tuple(dict.fromkeys(assumptions)), changes
+        dominating, attained, f"{pair} in every use", tuple(dict.fromkeys(assumptions)), relations
     )
 
 

@@ -9,15 +9,16 @@ from functools import lru_cache, singledispatch
 import numpy as np
 
 from madp_audit.accounting import chances
-from madp_audit.accounting.atoms import Cells, log_one_minus_exp
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.losses import (
     GAUSSIAN_REACH,
+    Cells,
     GaussianLoss,
     LaplaceLoss,
-    Loss,
+    PrivacyLoss,
     TabulatedLoss,
     cuts_from_top,
+    log_one_minus_exp,
 )
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import (
@@ -40,12 +41,12 @@ LISTED_WIDTH = 500
 
 
 @singledispatch
-def moved(noise: Noise, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
+def shift_losses(noise: Noise, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
     """Independent coordinates that move by at most (upper) or exactly (lower) these positive shifts."""
     raise UsageError(f"no accounting is known for {type(noise).__name__}; describe it with CustomNoise")
 
 
-def tallied(shifts: Floats, upper: bool, most: int = MOST_LAWS) -> list[tuple[float, int]]:
+def distinct_shifts(shifts: Floats, upper: bool, most: int = MOST_LAWS) -> list[tuple[float, int]]:
     """The distinct shifts with their counts. Too many are first rounded to the safe side."""
     values, counts = np.unique(shifts, return_counts=True)
     if values.size > most:
@@ -58,8 +59,10 @@ def tallied(shifts: Floats, upper: bool, most: int = MOST_LAWS) -> list[tuple[fl
     return list(zip(values.tolist(), counts.tolist(), strict=True))
 
 
-def _losses(shifts: Floats, upper: bool, law: Callable[[float], Loss]) -> tuple[tuple[Loss, int], ...]:
-    return tuple((law(shift), count) for shift, count in tallied(shifts, upper))
+def _losses(
+    shifts: Floats, upper: bool, law: Callable[[float], PrivacyLoss]
+) -> tuple[tuple[PrivacyLoss, int], ...]:
+    return tuple((law(shift), count) for shift, count in distinct_shifts(shifts, upper))
 
 
 def exact_sum(values: Floats, upper: bool) -> Fraction:
@@ -70,7 +73,9 @@ def exact_sum(values: Floats, upper: bool) -> Fraction:
     return Fraction(total) + Fraction(rest and math.nextafter(rest, math.inf if upper else -math.inf))
 
 
-def _pure(noise: Noise, shifts: Floats, upper: bool, law: Callable[[float], Loss]) -> tuple[Composition, ...]:
+def _pure(
+    noise: Noise, shifts: Floats, upper: bool, law: Callable[[float], PrivacyLoss]
+) -> tuple[Composition, ...]:
     rho = math.fsum((shifts / noise.scale) ** 2) / 2  # Bun and Steinke (2016): eps-DP is (eps^2 / 2)-zCDP
     largest = exact_sum(shifts, upper) / Fraction(noise.scale)
     return (Composition(upper, _losses(shifts, upper, law), largest, rho=rho),)
@@ -80,32 +85,32 @@ def gaussian(mu: float, upper: bool, rho: float | None = None) -> Composition:
     return Composition(upper, ((GaussianLoss(mu), 1),), None, rho=mu**2 / 2 if rho is None else rho)
 
 
-@moved.register
+@shift_losses.register
 def _gaussian(noise: Gaussian, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
     return (gaussian(math.hypot(*shifts.tolist()) / noise.scale, upper),)
 
 
-@moved.register
+@shift_losses.register
 def _laplace(noise: Laplace, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
     return _pure(noise, shifts, upper, lambda shift: LaplaceLoss(shift / noise.scale))
 
 
-@moved.register
+@shift_losses.register
 def _uniform(noise: Uniform, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
     width = Decimal(2 * noise.scale)
     outside = (
         (min(chances.WIDE.divide(Decimal(shift), width), chances.ALWAYS), count)
-        for shift, count in tallied(shifts, upper, 20_000)
+        for shift, count in distinct_shifts(shifts, upper, 20_000)
     )
-    return (Composition(upper, infinite=chances.any_of(outside)),)
+    return (Composition(upper, infinity_mass=chances.any_of(outside)),)
 
 
-@moved.register
+@shift_losses.register
 def _bounded_laplace(noise: BoundedLaplace, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
     scale, bound = noise.scale, noise.bound
     if shifts.max() >= 2 * bound:
-        return (Composition(upper, infinite=chances.ALWAYS),)
-    tally = tallied(shifts, upper)
+        return (Composition(upper, infinity_mass=chances.ALWAYS),)
+    tally = distinct_shifts(shifts, upper)
     losses = tuple(
         (
             LaplaceLoss(
@@ -115,10 +120,10 @@ def _bounded_laplace(noise: BoundedLaplace, shifts: Floats, upper: bool) -> tupl
         )
         for shift, count in tally
     )
-    infinite = chances.any_of((_outside(noise, shift, upper), count) for shift, count in tally)
+    infinity_mass = chances.any_of((_outside(noise, shift, upper), count) for shift, count in tally)
     # Rounded shifts are another pair of laws, with a largest loss of its own.
     largest = sum(Fraction(min(shift, 2 * bound - shift)) * count for shift, count in tally) / Fraction(scale)
-    return (Composition(upper, losses, largest, infinite),)
+    return (Composition(upper, losses, largest, infinity_mass),)
 
 
 def _outside(noise: BoundedLaplace, shift: float, upper: bool) -> Decimal:
@@ -131,13 +136,13 @@ def _outside(noise: BoundedLaplace, shift: float, upper: bool) -> Decimal:
     return chances.WIDE.subtract(1, chances.from_log(log_end - log_kept - math.log(2), not upper))
 
 
-@moved.register
+@shift_losses.register
 def _discrete_laplace(noise: DiscreteLaplace, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
     return _pure(noise, shifts, upper, lambda shift: _discrete_laplace_loss(noise.width, shift / noise.grid))
 
 
 @lru_cache(maxsize=1024)
-def _discrete_laplace_loss(width: float, steps: float) -> Loss:
+def _discrete_laplace_loss(width: float, steps: float) -> PrivacyLoss:
     """An output j steps along the shift has loss (steps - 2 j) / width, which is constant beyond the ends."""
     cuts = cuts_from_top(steps / width)
     edges = np.arange(1, steps + 1) if steps <= cuts.size else np.unique(np.round(1 + (steps - 1) * cuts))
@@ -148,11 +153,11 @@ def _discrete_laplace_loss(width: float, steps: float) -> Loss:
     return tabulated(Cells(log_masses, (lows + highs) / 2, lows, highs))
 
 
-def tabulated(cells: Cells, log_spill: float = -math.inf) -> Loss:
-    return TabulatedLoss(cells.spread(log_spill), cells.merged())
+def tabulated(cells: Cells, log_infinity_mass: float = -math.inf) -> PrivacyLoss:
+    return TabulatedLoss(cells.spread(log_infinity_mass), cells.merged())
 
 
-@moved.register
+@shift_losses.register
 def _discrete_gaussian(noise: DiscreteGaussian, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
     length = math.hypot(*shifts.tolist())
     if noise.width > LISTED_WIDTH:
@@ -168,7 +173,7 @@ def smoothed(noise: DiscreteGaussian, length: float, upper: bool) -> Composition
 
 
 @lru_cache(maxsize=256)
-def _discrete_gaussian_loss(width: float, steps: float) -> Loss:
+def _discrete_gaussian_loss(width: float, steps: float) -> PrivacyLoss:
     reach = math.ceil(GAUSSIAN_REACH * width)
     points = np.arange(-reach, reach + 1.0)
     log_masses = DiscreteGaussian(width).log_density(points)

@@ -13,7 +13,7 @@ from madp_audit.auditing.events import count_hits
 from madp_audit.auditing.plan import Finding, Plan
 from madp_audit.auditing.statistics.measures import limit, measure, reference_point, refutes
 from madp_audit.claims import Claim
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 
 _STAGE = 2
 # In times the seconds that were left at the start. The first holds once a fair share is counted.

@@ -9,8 +9,7 @@ from madp_audit.cli import noise_options as shared
 from madp_audit.cli import options
 from madp_audit.cli.output import say, say_json
 from madp_audit.errors import UsageError
-from madp_audit.rounding import upper_text
-from madp_audit.text import exact_text
+from madp_audit.text import exact_text, upper_text
 
 if TYPE_CHECKING:
     from madp_audit.accounting import PrivacyProfile

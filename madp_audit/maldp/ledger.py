@@ -17,7 +17,7 @@ from madp_audit.errors import UsageError
 from madp_audit.maldp.releases.guarantees import distance_for_any_aux, norm_of, profile_within
 from madp_audit.maldp.releases.moves import moves_with_rewards
 from madp_audit.maldp.training import Setup, Training
-from madp_audit.rounding import upper_text
+from madp_audit.text import upper_text
 
 EPISODES = (1, 10, 100)
 # With more moves than this, the box around their statistics stands in for the diameter.

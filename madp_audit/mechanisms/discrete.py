@@ -10,7 +10,7 @@ from scipy import special
 
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms.noise import Noise
-from madp_audit.mechanisms.randomness import Floats, Source
+from madp_audit.mechanisms.randomness import AnyGenerator, Floats
 from madp_audit.mechanisms.validation import require_positive
 
 # Past this, a 53-bit draw no longer gives each grid point its right chance.
@@ -55,8 +55,8 @@ def require_grid(grid: float) -> float:
     return float(grid)
 
 
-def _two_sided_geometric(source: Source, width: float, shape: tuple[int, ...]) -> Floats:
-    up, down = (np.floor(width * source.standard_exponential(shape)) for _ in range(2))
+def _two_sided_geometric(generator: AnyGenerator, width: float, shape: tuple[int, ...]) -> Floats:
+    up, down = (np.floor(width * generator.standard_exponential(shape)) for _ in range(2))
     return up - down
 
 
@@ -78,8 +78,8 @@ class DiscreteLaplace(GridNoise):
         tail = np.exp(-np.where(steps < 0, -steps, steps + 1) / self.width) / (1 + math.exp(-1 / self.width))
         return np.where(steps < 0, tail, 1 - tail)
 
-    def _draw(self, source: Source, shape: tuple[int, ...]) -> Floats:
-        return self.grid * _two_sided_geometric(source, self.width, shape)
+    def _draw(self, generator: AnyGenerator, shape: tuple[int, ...]) -> Floats:
+        return self.grid * _two_sided_geometric(generator, self.width, shape)
 
 
 @dataclass(frozen=True)
@@ -115,13 +115,13 @@ class DiscreteGaussian(GridNoise):
         steps, weights = self._weights()
         return np.interp(below, steps, np.cumsum(weights) / self._total, left=0.0)
 
-    def _draw(self, source: Source, shape: tuple[int, ...]) -> Floats:
+    def _draw(self, generator: AnyGenerator, shape: tuple[int, ...]) -> Floats:
         """Rejection from discrete Laplace noise, as in Canonne, Kamath and Steinke (2020)."""
         wanted, proposal_width = math.prod(shape), math.floor(self.width) + 1
         kept = np.empty(0)
         while kept.size < wanted:
             batch = (3 * (wanted - kept.size) // 2 + 8,)
-            steps = _two_sided_geometric(source, proposal_width, batch)
+            steps = _two_sided_geometric(generator, proposal_width, batch)
             cost = 0.5 * (np.abs(steps) / self.width - self.width / proposal_width) ** 2
-            kept = np.concatenate([kept, steps[source.standard_exponential(batch) >= cost]])
+            kept = np.concatenate([kept, steps[generator.standard_exponential(batch) >= cost]])
         return self.grid * kept[:wanted].reshape(shape)

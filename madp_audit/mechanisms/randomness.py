@@ -42,10 +42,10 @@ class SystemGenerator:
         return np.sqrt(2 * self.standard_exponential(size)) * np.cos(2 * np.pi * self.random(size))
 
 
-Source = np.random.Generator | SystemGenerator
+AnyGenerator = np.random.Generator | SystemGenerator
 
 
-def source_of(rng: np.random.Generator | None) -> Source:
+def generator_of(rng: np.random.Generator | None) -> AnyGenerator:
     if rng is None:
         return SystemGenerator()
     if not isinstance(rng, np.random.Generator):

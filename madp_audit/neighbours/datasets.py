@@ -6,30 +6,29 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from madp_audit.errors import UsageError
-from madp_audit.neighbours.checks import require_count
 from madp_audit.neighbours.relation import OverValues, Pair, Path, spans
-from madp_audit.neighbours.values import Domain, identity
+from madp_audit.neighbours.values import Domain, identity, require_count
 
 _LARGE_GROUP = 100
 
 
-def _scenes(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
+def _cases(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
     """(the shared records, the one that differs), with `least` to `most` shared ones."""
 
     def size(wanted: int) -> int:
         return max(least, min(wanted, most))
 
-    telling = domain.telling
-    top, bottom = telling[0], telling[1 % len(telling)]
+    edge_cases = domain.edge_cases
+    top, bottom = edge_cases[0], edge_cases[1 % len(edge_cases)]
     # Empty or smallest data, where a bound, a NaN or the mere presence of a record shows most.
-    for value in telling:
+    for value in edge_cases:
         yield [bottom] * least, value
     # An outlier or a unique key among ties, and counts on either side of the usual thresholds.
     for count in (1, 4, 10):
         for shared, value in ((bottom, top), (top, bottom), (top, top)):
             yield [shared] * size(count), value
     # Ordinary data with unique keys.
-    for value in telling[:5]:
+    for value in edge_cases[:5]:
         yield domain.spread(size(10)), value
     # A median or a vote on a knife's edge.
     for count in (size(2), size(20)):
@@ -39,12 +38,12 @@ def _scenes(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], 
         yield [shared] * size(count), value
 
 
-def _rare_scenes(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
+def _rare_cases(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
     """The same, for a record that is only tried at the end of the data."""
     # A sliver between two records, which a quantile must weigh by its width.
     if domain.close:
         yield [domain.close[0]] * max(least, min(2, most)), domain.close[1]
-    top = domain.telling[0]
+    top = domain.edge_cases[0]
     yield from (([top] * count, top) for count in domain.overflows if least <= count <= most)
 
 
@@ -86,9 +85,9 @@ class _Datasets(OverValues):
     def _growing(self, records: list[Any]) -> Path:
         return Path(self.max_size - self.min_size, lambda step: records[: self.min_size + step])
 
-    def _fillings(self) -> list[list[Any]]:
+    def _largest_datasets(self) -> list[list[Any]]:
         """The largest dataset, as ties at each end of the domain and as unique values."""
-        ties = [[value] * self.max_size for value in self._domain.telling[:2]]
+        ties = [[value] * self.max_size for value in self._domain.edge_cases[:2]]
         return [*ties, self._domain.spread(self.max_size)]
 
     def _reductions(self, first: list[Any], second: list[Any]) -> Iterator[Pair]:
@@ -118,19 +117,19 @@ class AddRemove(_Datasets):
         return self._is_dataset(first) and self._is_dataset(second) and _differing(first, second) == [0, 1]
 
     def paths(self) -> Iterator[Path]:
-        return map(self._growing, self._fillings())
+        return map(self._growing, self._largest_datasets())
 
     def _candidates(self) -> Iterator[Pair]:
-        scenes = list(_scenes(self._domain, self.min_size, self.max_size - 1))
-        yield from ((shared, [*shared, value]) for shared, value in scenes)
+        cases = list(_cases(self._domain, self.min_size, self.max_size - 1))
+        yield from ((shared, [*shared, value]) for shared, value in cases)
         # At the front, for code that keeps the first few records or leaks their order.
-        yield from ((shared, [value, *shared]) for shared, value in _for_the_front(scenes))
+        yield from ((shared, [value, *shared]) for shared, value in _for_the_front(cases))
         # Two groups that are large enough to be released, and a record that changes which is seen first.
-        top, bottom = self._domain.telling[0], self._domain.telling[1 % len(self._domain.telling)]
+        top, bottom = self._domain.edge_cases[0], self._domain.edge_cases[1 % len(self._domain.edge_cases)]
         count = max(self.min_size, min(2 * _LARGE_GROUP, self.max_size - 1))
         groups = [bottom] * (count // 2) + [top] * (count - count // 2)
         yield groups, [top, *groups]
-        rare = _rare_scenes(self._domain, self.min_size, self.max_size - 1)
+        rare = _rare_cases(self._domain, self.min_size, self.max_size - 1)
         yield from ((shared, [*shared, value]) for shared, value in rare)
 
 
@@ -155,30 +154,28 @@ class Replace(_Datasets):
         return self._is_dataset(first) and self._is_dataset(second) and _differing(first, second) == [1, 1]
 
     def paths(self) -> Iterator[Path]:
-        tops, *others = self._fillings()
-        return (_turning(records, tops) for records in others)
+        tops, *others = self._largest_datasets()
+        return (_replacing(records, tops) for records in others)
 
     def _candidates(self) -> Iterator[Pair]:
-        top, bottom = self._domain.telling[:2]
+        top, bottom = self._domain.edge_cases[:2]
 
         def opposite(value: Any) -> Any:
             return top if identity(value) == identity(bottom) else bottom
 
-        scenes = list(_scenes(self._domain, max(self.min_size - 1, 0), self.max_size - 1))
-        yield from (([*shared, opposite(value)], [*shared, value]) for shared, value in scenes)
-        yield from (
-            ([opposite(value), *shared], [value, *shared]) for shared, value in _for_the_front(scenes)
-        )
-        rare = _rare_scenes(self._domain, max(self.min_size - 1, 0), self.max_size - 1)
+        cases = list(_cases(self._domain, max(self.min_size - 1, 0), self.max_size - 1))
+        yield from (([*shared, opposite(value)], [*shared, value]) for shared, value in cases)
+        yield from (([opposite(value), *shared], [value, *shared]) for shared, value in _for_the_front(cases))
+        rare = _rare_cases(self._domain, max(self.min_size - 1, 0), self.max_size - 1)
         yield from (([*shared, opposite(value)], [*shared, value]) for shared, value in rare)
 
 
-def _turning(start: list[Any], end: list[Any]) -> Path:
+def _replacing(start: list[Any], end: list[Any]) -> Path:
     return Path(len(start), lambda step: end[:step] + start[step:])
 
 
-def _for_the_front(scenes: list[tuple[list[Any], Any]]) -> list[tuple[list[Any], Any]]:
-    mixed = [scene for scene in scenes if any(record is not scene[1] for record in scene[0])]
+def _for_the_front(cases: list[tuple[list[Any], Any]]) -> list[tuple[list[Any], Any]]:
+    mixed = [case for case in cases if any(record is not case[1] for record in case[0])]
     return mixed[:2] + mixed[-2:]
 
 
@@ -233,18 +230,18 @@ class PerUser(_Datasets):
         )
 
     def paths(self) -> Iterator[Path]:
-        for values in self._fillings():
+        for values in self._largest_datasets():
             yield self._growing([self._record(user, value) for user, value in enumerate(values)])
 
     def _candidates(self) -> Iterator[Pair]:
         domain = self._domain
         most = min(self.max_records, self.max_size - self.min_size)
-        top, bottom = domain.telling[0], domain.telling[1 % len(domain.telling)]
+        top, bottom = domain.edge_cases[0], domain.edge_cases[1 % len(domain.edge_cases)]
         heavy = [[top] * most, [bottom] * most, domain.spread(most), [top] * min(2, most), [top]]
-        crowds = [[bottom] * self.min_size, domain.spread(max(self.min_size, 10))]
-        crowds += [[top] * max(self.min_size, 10), [bottom] * (self.max_size - most)]
-        scenes = [(crowd, own) for crowd in crowds for own in heavy]
-        scenes += [(crowds[0], [value] * most) for value in domain.telling]
-        for crowd, own in scenes:
-            others = [self._record(user + 1, value) for user, value in enumerate(crowd)]
+        backgrounds = [[bottom] * self.min_size, domain.spread(max(self.min_size, 10))]
+        backgrounds += [[top] * max(self.min_size, 10), [bottom] * (self.max_size - most)]
+        cases = [(background, own) for background in backgrounds for own in heavy]
+        cases += [(backgrounds[0], [value] * most) for value in domain.edge_cases]
+        for background, own in cases:
+            others = [self._record(user + 1, value) for user, value in enumerate(background)]
             yield others, others + [self._record(0, value) for value in own]

@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import Any
 
 from madp_audit.errors import UsageError, unknown_name
-from madp_audit.neighbours.checks import bounds, is_number, require_count
 from madp_audit.neighbours.relation import Neighbours, Pair, Path, spans
+from madp_audit.neighbours.values import bounds, is_number, require_count
 
 _POWERS = {"l1": 1, "l2": 2, "linf": math.inf}
 NORMS = tuple(_POWERS)

@@ -73,7 +73,7 @@ class OverValues(Neighbours):
         return domain_of(self.values)
 
     def _require_values(self, least: int) -> None:
-        if len(self._domain.telling) < least:
+        if len(self._domain.edge_cases) < least:
             raise UsageError(f"{type(self).__name__} needs at least {least} different values")
 
 
@@ -92,7 +92,7 @@ class Local(OverValues):
         return first in self._domain and second in self._domain
 
     def _candidates(self) -> Iterator[Pair]:
-        values = [*self._domain.telling, *(self._domain.members or [])[:MAX_PAIRS]]
+        values = [*self._domain.edge_cases, *(self._domain.members or [])[:MAX_PAIRS]]
         # Each value meets one other before any meets two.
         yield from ((values[0], value) for value in values[1 : MAX_PAIRS // 2])
         for later, value in enumerate(values):

@@ -1,4 +1,4 @@
-"""What one record, or one user's input, may be."""
+"""Domains: what one record, or one user's input, may be, and the checks on a domain's settings."""
 
 import math
 import sys
@@ -7,14 +7,53 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from itertools import cycle, islice, product
+from numbers import Integral, Real
 from typing import Any
 
 from madp_audit.errors import UsageError
-from madp_audit.neighbours.checks import bounds, is_number, require_count, require_flag
 from madp_audit.neighbours.inputs import encode_input
 
+MAX_SIZE = 1_000_000
+
+
+def require_count(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= MAX_SIZE:
+        raise UsageError(f"{name} must be a whole number from {least} to {MAX_SIZE:,}, not {value!r}")
+
+
+def require_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool):
+        raise UsageError(f"{name} must be true or false, not {value!r}")
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def bounds(low: Any, high: Any, integer: bool) -> tuple[Any, Any]:
+    """The least and greatest allowed value, infinite where there is no bound."""
+    require_flag("integer", integer)
+    least, most = _bound("low", low, -math.inf, integer), _bound("high", high, math.inf, integer)
+    if not least < most:
+        kind = "whole numbers" if integer else "numbers"
+        raise UsageError(f"there must be at least two {kind} from low to high, not {low!r} to {high!r}")
+    return least, most
+
+
+def _bound(name: str, value: Any, missing: float, integer: bool) -> Any:
+    if value is None or (is_number(value) and value == missing):
+        return missing
+    if not is_number(value) or not abs(value) <= sys.float_info.max:
+        raise UsageError(f"{name} must be a finite number, not {value!r}")
+    if integer:
+        return math.ceil(value) if name == "low" else math.floor(value)
+    nearest = float(value)
+    outside = nearest < value if name == "low" else nearest > value
+    return math.nextafter(nearest, -missing) if outside else nearest
+
+
 MOST_LISTED = 4096
-_MOST_TELLING = 10
+_MOST_EDGE_CASES = 10
 # Stands in for a missing bound: far past any clipping, and still far from overflow.
 _FAR = 10**6
 _INTEGER_BITS = (7, 8, 15, 16, 31, 32, 63)
@@ -51,14 +90,14 @@ def distinct(values: Iterable[Any]) -> list[Any]:
 
 
 class Domain(ABC):
-    telling: list[Any]
+    edge_cases: list[Any]
     """The values most likely to expose a bug. The first two are as far apart as any."""
     members: list[Any] | None = None
     """Every value, if there are few enough to list."""
     close: tuple[Any, Any] | None = None
     """Two ordinary values that are all but tied, if there are such."""
     overflows: Sequence[int] = ()
-    """How many of the first telling value can be added up before one more overflows an integer type."""
+    """How many of the first edge case can be added up before one more overflows an integer type."""
 
     @abstractmethod
     def __contains__(self, value: Any) -> bool: ...
@@ -100,7 +139,7 @@ class _Interval(Domain):
         self._top = high if math.isfinite(high) else self._beyond(max(low, 0), 1)
         huge = 2**63 - 1 if numbers.integer else sys.float_info.max
         inner = [self._type(v) for v in (0, 1, -1, huge, -huge) if low <= v <= high]
-        self.telling = distinct([self._top, self._bottom, *self._special, *self.spread(1), *inner])
+        self.edge_cases = distinct([self._top, self._bottom, *self._special, *self.spread(1), *inner])
         if numbers.integer and high - low < MOST_LISTED:
             self.members = [*range(low, high + 1), *self._special]
         if not numbers.integer:
@@ -131,7 +170,7 @@ class _Categories(Domain):
         require_count("the number of categories", len(values), 1)
         self._all = every = distinct(values)
         self._identities = set(map(identity, every))
-        self.telling = distinct([every[0], every[-1], every[len(every) // 2], *every[:_MOST_TELLING]])
+        self.edge_cases = distinct([every[0], every[-1], every[len(every) // 2], *every[:_MOST_EDGE_CASES]])
         self.members = every if len(every) <= MOST_LISTED else None
 
     def __contains__(self, value: Any) -> bool:
@@ -143,7 +182,7 @@ class _Categories(Domain):
 
 class _Strings(Domain):
     def __init__(self) -> None:
-        self.telling = ["a", "b", "", "\u00e9" * 100]
+        self.edge_cases = ["a", "b", "", "\u00e9" * 100]
 
     def __contains__(self, value: Any) -> bool:
         return isinstance(value, str)
@@ -155,14 +194,14 @@ class _Strings(Domain):
 class _Records(Domain):
     def __init__(self, fields: list[Domain], kind: type, names: list[Any] | None = None) -> None:
         self._fields, self._kind, self._names = fields, kind, names
-        self.telling = distinct(map(self._build, self._telling_rows()))[:_MOST_TELLING]
+        self.edge_cases = distinct(map(self._build, self._edge_rows()))[:_MOST_EDGE_CASES]
         members = [field.members or [] for field in fields]
         if all(members) and sum(math.log2(len(m)) for m in members) <= math.log2(MOST_LISTED):
             self.members = [self._build(row) for row in product(*members)]
 
-    def _telling_rows(self) -> list[list[Any]]:
-        depth = max(len(field.telling) for field in self._fields)
-        level = [[f.telling[i % len(f.telling)] for f in self._fields] for i in range(max(depth, 2))]
+    def _edge_rows(self) -> list[list[Any]]:
+        depth = max(len(field.edge_cases) for field in self._fields)
+        level = [[f.edge_cases[i % len(f.edge_cases)] for f in self._fields] for i in range(max(depth, 2))]
         top, bottom, last = level[0], level[1], len(self._fields) - 1
         mixed = [[*bottom[:i], top[i], *bottom[i + 1 :]] for i in (0, last, last // 2)]
         return [top, bottom, *mixed, *level[2:]]

@@ -12,7 +12,7 @@ from madp_audit.regression.claim_settings import ClaimSettings, pair_key
 from madp_audit.regression.config import Config
 from madp_audit.regression.effort import Effort
 from madp_audit.regression.findings import Finding, Kind
-from madp_audit.rounding import upper_text
+from madp_audit.text import upper_text
 from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult
 

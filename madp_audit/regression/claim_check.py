@@ -24,8 +24,7 @@ from madp_audit.regression.results import ClaimResult
 from madp_audit.regression.runner import Runner
 from madp_audit.regression.sampler import DrawsRepeat
 from madp_audit.regression.witnesses import WitnessFolder
-from madp_audit.rounding import lower_text
-from madp_audit.text import exact_text
+from madp_audit.text import exact_text, lower_text
 from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult, Witness
 

@@ -17,7 +17,7 @@ from madp_audit.neighbours.inputs import decode_input
 from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.fisher import shifts
 from madp_audit.regression.strict import Draws, Hits, Strict
-from madp_audit.rounding import lower_text, upper_text
+from madp_audit.text import lower_text, upper_text
 
 # Beyond this, a single hit on the other input outweighs all the draws that a check takes.
 LARGEST_EPSILON = 20.0

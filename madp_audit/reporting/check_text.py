@@ -7,8 +7,7 @@ from textwrap import indent
 from madp_audit.regression.results import CheckResult, ClaimResult
 from madp_audit.reporting.audit_report import write_audit_report
 from madp_audit.reporting.markdown import markdown_code, markdown_table, markdown_text
-from madp_audit.rounding import lower_text, upper_text
-from madp_audit.text import aligned
+from madp_audit.text import aligned, lower_text, upper_text
 
 _HEADER = ("status", "name", "claim", "verdict", "eps at least", "eps at most", "draws")
 _OUTCOMES = {0: "passed", 1: "failed", 2: "could not be completed", 3: "is inconclusive"}

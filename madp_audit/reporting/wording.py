@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from madp_audit.reporting.blocks import Badge, Inline
-from madp_audit.rounding import lower_text, upper_text
+from madp_audit.text import lower_text, upper_text
 from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult
 

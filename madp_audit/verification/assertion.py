@@ -11,9 +11,9 @@ from typing import Any
 from madp_audit.auditing.witness import Witness
 from madp_audit.documents import require_writable_folder, to_text
 from madp_audit.errors import UsageError
-from madp_audit.rounding import lower_text, upper_text
 from madp_audit.sources.fingerprints import is_installed
 from madp_audit.suite import DEFAULT_ALPHA, Suite, open_suites
+from madp_audit.text import lower_text, upper_text
 from madp_audit.verdict import Verdict
 from madp_audit.verification.result import AuditResult
 from madp_audit.verification.running import audit

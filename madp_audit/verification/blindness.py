@@ -11,8 +11,7 @@ from madp_audit.auditing.selection.forecast import LEAST_WEIGHT
 from madp_audit.auditing.statistics.bounds import Evidence, binomial_lower, binomial_upper
 from madp_audit.auditing.statistics.measures import limit, measure, reference_point, refutes
 from madp_audit.claims import Claim
-from madp_audit.rounding import upper_text
-from madp_audit.text import shortened
+from madp_audit.text import shortened, upper_text
 
 # About this many sightings in the pilot draws get a rare outcome tested.
 _SIGHTINGS = 4

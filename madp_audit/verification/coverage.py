@@ -13,8 +13,7 @@ from madp_audit.auditing.question import Question
 from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, Piecewise, RandomizedResponse
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.neighbours import Local, Neighbours, Numbers, Queries, Replace
-from madp_audit.neighbours.checks import bounds, is_number
-from madp_audit.neighbours.values import identity
+from madp_audit.neighbours.values import bounds, identity, is_number
 
 Pair = tuple[Any, Any]
 

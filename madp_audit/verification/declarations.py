@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from madp_audit.accounting import PrivacyProfile, profile_of
-from madp_audit.accounting.additive import REAL_NUMBERS
+from madp_audit.accounting.accountant import REAL_NUMBERS
 from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.question import Question
 from madp_audit.auditing.statistics.measures import reference_point
 from madp_audit.claims import ApproximateDP
 from madp_audit.mechanisms import Mechanism
-from madp_audit.rounding import lower_text, upper_text
+from madp_audit.text import lower_text, upper_text
 from madp_audit.verification import coverage
 from madp_audit.verification.parts import PartsCheck, check_parts
 

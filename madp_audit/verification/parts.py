@@ -17,8 +17,7 @@ from madp_audit.auditing.question import Question
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours.values import identity
-from madp_audit.rounding import lower_text, upper_text
-from madp_audit.text import shortened
+from madp_audit.text import lower_text, shortened, upper_text
 
 # The curve is compared at 0, and where these shares of the draws' losses should lie above epsilon.
 _DELTAS = (0.03, 1e-3, 1e-5, 0.0)

@@ -10,8 +10,7 @@ from madp_audit.auditing.statistics.measures import reference_point
 from madp_audit.auditing.witness import Witness
 from madp_audit.claims import ApproximateDP, Claim, claim_to_json
 from madp_audit.documents import plain
-from madp_audit.rounding import lower_text, upper_text
-from madp_audit.text import exact_text
+from madp_audit.text import exact_text, lower_text, upper_text
 from madp_audit.verdict import Verdict
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from dp_accounting import dp_event
 from scipy import stats
 
 from madp_audit.accounting import Bounds, account, claim_of, compose, profile_of
-from madp_audit.accounting.events.tree import merged
+from madp_audit.accounting.dp_accounting_backend import merged
 from madp_audit.claims import ApproximateDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Additive, DiscreteLaplace, Gaussian, Laplace, RandomizedResponse

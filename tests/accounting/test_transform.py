@@ -6,8 +6,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from madp_audit.accounting.convolution import Sum
-from madp_audit.accounting.convolution.transform import binned, convolve
+from madp_audit.accounting.convolution import LossSum, binned, convolve
 
 
 def test_a_bin_is_rounded_once_however_many_atoms_it_holds():
@@ -20,7 +19,7 @@ def test_the_bounds_hold_when_many_atoms_share_a_place(uses):
     """A coin, whose heads are one heavy atom and many that are each too light to change a float sum."""
     masses = np.concatenate([[0.5, 0.5], np.full(200_000, 5e-17)])
     values = np.append(0.0, np.ones(masses.size - 1))
-    found = convolve(Sum([values], [np.log(masses)], [uses]), 0.0, -1, uses + 2)
+    found = convolve(LossSum([values], [np.log(masses)], [uses]), 0.0, -1, uses + 2)
     half = uses // 2
     with mp.workdps(40):
         truth = mp.log(mp.binomial(uses, half) * (0.5 * (0.5 + mp.mpf(5e-17) * 200_000)) ** half)

@@ -10,7 +10,7 @@ from scipy import stats
 
 from madp_audit.neighbours import neighbours_from_json
 from madp_audit.sources import make_target
-from madp_audit.zoo import TARGETS, noises
+from madp_audit.zoo import GAUSSIAN_SCALE, TARGETS
 
 DRAWS = 10_000
 
@@ -85,7 +85,7 @@ def test_the_gaussian_scale_only_just_meets_its_claim():
     def delta(scale):
         return stats.norm.cdf(0.5 / scale - scale) - math.e * stats.norm.cdf(-0.5 / scale - scale)
 
-    assert delta(noises.GAUSSIAN_SCALE) <= 1e-5 < delta(noises.GAUSSIAN_SCALE - 1e-4)
+    assert delta(GAUSSIAN_SCALE) <= 1e-5 < delta(GAUSSIAN_SCALE - 1e-4)
 
 
 def test_the_manual_lists_each_entry_with_its_claim_and_truth():

@@ -12,7 +12,7 @@ from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.mechanisms import Additive, Mechanism, Piecewise
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.neighbours import Neighbours, Numbers, Queries
-from madp_audit.neighbours.checks import bounds, is_number
+from madp_audit.neighbours.values import bounds, is_number
 
 # In scales of the noise. Further out, floats are too coarse to show it.
 _REACH: dict[type, float] = {np.float64: 2.0**36, np.float32: 2.0**17}

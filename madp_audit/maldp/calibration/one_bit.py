@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from learners.arrays import Floats
 from madp_audit.mechanisms import Mechanism, RandomizedResponse
-from madp_audit.mechanisms.randomness import source_of
+from madp_audit.mechanisms.randomness import generator_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,9 @@ class OneBit(Mechanism):
 
     def randomise(self, x: Any, rng: np.random.Generator | None = None) -> Floats:
         """One draw for each entry of `x`."""
-        return np.where(source_of(rng).random(np.shape(x)) < self._chance_of_plus(x), self.reach, -self.reach)
+        return np.where(
+            generator_of(rng).random(np.shape(x)) < self._chance_of_plus(x), self.reach, -self.reach
+        )
 
     def __call__(self, x: Any, rng: np.random.Generator | None = None, size: int | None = None) -> Any:
         return float(self.randomise(x, rng)) if size is None else self.randomise(np.full(size, x), rng)

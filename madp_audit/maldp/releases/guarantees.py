@@ -6,7 +6,7 @@ from learners import AddNoise, Aux, Model
 from learners.arrays import Floats
 from learners.releases import term_factors
 from madp_audit.accounting import PrivacyProfile, account, profile_of
-from madp_audit.accounting.additive import attained_only_by
+from madp_audit.accounting.accountant import attained_only_by
 from madp_audit.errors import UsageError
 from madp_audit.maldp.calibration import OneBit
 from madp_audit.mechanisms import DiscreteGaussian, Gaussian, Noise, Piecewise

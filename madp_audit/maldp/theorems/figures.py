@@ -8,7 +8,7 @@ from madp_audit.maldp.theorems.arms import Measured
 from madp_audit.maldp.theorems.results import Curve, Interval
 from madp_audit.maldp.theorems.statistics import positive_interval
 from madp_audit.maldp.theorems.talk import regret_bound
-from madp_audit.rounding import lower_text
+from madp_audit.text import lower_text
 
 PER_EPISODE = "regret per episode"
 REGRET_COLUMNS = (PER_EPISODE, "random play", "the talk's bound")

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from madp_audit.maldp.theorems.results import Check, Support, Theorems, Topic
-from madp_audit.rounding import upper_text
-from madp_audit.text import aligned
+from madp_audit.text import aligned, upper_text
 
 _WIDTH = 110
 _INDENT = " " * 16

@@ -19,7 +19,7 @@ from madp_audit.reporting.blocks import (
 )
 from madp_audit.reporting.charts import LOOKS, REFERENCE, Axis, Chart, Look, Series
 from madp_audit.reporting.wording import listed
-from madp_audit.rounding import upper_text
+from madp_audit.text import upper_text
 
 _WINNERS = {
     "gaussian": ("Gaussian wins", LOOKS[0]),

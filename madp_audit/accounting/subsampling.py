@@ -10,26 +10,24 @@ from fractions import Fraction
 import numpy as np
 
 from madp_audit.accounting import chances
-from madp_audit.accounting.atoms import Atoms, log_total
-from madp_audit.accounting.composition import Composition
-from madp_audit.accounting.covers import covering, epsilon_ladder
-from madp_audit.accounting.losses import TabulatedLoss
-from madp_audit.accounting.profile import Change
+from madp_audit.accounting.composition import Composition, dominating_pair, epsilon_grid
+from madp_audit.accounting.losses import Atoms, TabulatedLoss, log_total
+from madp_audit.accounting.profile import Relation
 from madp_audit.mechanisms.randomness import Floats
 
-OF_SAMPLES = Change.ADDED_OR_REMOVED | Change.BLANKED  # A blank record adds nothing if it is sampled.
+OF_SAMPLES = Relation.ADDED_OR_REMOVED | Relation.BLANKED  # A blank record adds nothing if it is sampled.
 
 
 def sampled(inner: Composition, rate: float) -> tuple[Composition, ...]:
     """The record is removed, and it is added. `inner` must be the same in both directions, and `rate` < 1."""
-    if inner.infinite == 1:
+    if inner.infinity_mass == 1:
         return _exposed_if_sampled(inner.upper, rate)
     if not inner.losses or (inner.is_sum and not inner.upper):
         return (Composition(inner.upper),)
     rho, top = inner.rho, inner.largest_loss
     if inner.is_sum:
-        epsilons = epsilon_ladder(min(top, 2 * inner.epsilon(1e-18)) or 1.0)
-        inner = covering(epsilons, inner.upper_deltas(epsilons))
+        epsilons = epsilon_grid(min(top, 2 * inner.epsilon(1e-18)) or 1.0)
+        inner = dominating_pair(epsilons, inner.upper_deltas(epsilons))
         if not inner.losses:
             return sampled(inner, rate)
     ends = np.abs(_mixed(np.array([top, -top]), rate)).tolist()
@@ -43,29 +41,31 @@ def _exposed_if_sampled(upper: bool, rate: float) -> tuple[Composition, Composit
     """An output that does not show the record is still evidence against it, and offsets other losses."""
     unseen = math.log1p(-rate)
     return (
-        _one_use(upper, Atoms.of([unseen], [0.0]), unseen, infinite=Decimal(rate)),
+        _one_use(upper, Atoms.of([unseen], [0.0]), unseen, infinity_mass=Decimal(rate)),
         _one_use(upper, Atoms.of([-unseen], [0.0]), -unseen),
     )
 
 
 def _one_use(
-    upper: bool, atoms: Atoms, top: float, *, infinite: Decimal = chances.NEVER, rho: float = math.inf
+    upper: bool, atoms: Atoms, top: float, *, infinity_mass: Decimal = chances.NEVER, rho: float = math.inf
 ) -> Composition:
     largest = Fraction(top + abs(top) * (4e-16 if upper else -4e-16)) if top < math.inf else None
-    return Composition(upper, ((TabulatedLoss(atoms, atoms), 1),), largest, infinite, rho)
+    return Composition(upper, ((TabulatedLoss(atoms, atoms), 1),), largest, infinity_mass, rho)
 
 
 def _both_ways(inner: Composition, rate: float) -> tuple[Atoms, Atoms]:
     atoms = inner.terms[0][0]
-    log_p = atoms.log_masses + math.log1p(-float(inner.infinite))
+    log_p = atoms.log_masses + math.log1p(-float(inner.infinity_mass))
     log_q = log_p - atoms.losses
     # Whatever mass Q has left lies where P has none.
     rest = -math.expm1(min(log_total(log_q), 0.0))
     log_q = np.append(log_q, math.log(rest) if rest > (0 if inner.upper else 1e-9) else -math.inf)
     losses = _mixed(np.append(atoms.losses, -math.inf), rate)
-    log_spill = float(np.logaddexp(atoms.log_spill, chances.log_of(inner.infinite))) + math.log(rate)
+    log_infinity_mass = float(
+        np.logaddexp(atoms.log_infinity_mass, chances.log_of(inner.infinity_mass))
+    ) + math.log(rate)
     log_mixed = np.logaddexp(log_q + math.log1p(-rate), np.append(log_p, -math.inf) + math.log(rate))
-    return Atoms.of(losses, log_mixed, log_spill), Atoms.of(-losses, log_q)
+    return Atoms.of(losses, log_mixed, log_infinity_mass), Atoms.of(-losses, log_q)
 
 
 def _mixed(losses: Floats, rate: float) -> Floats:

@@ -1,6 +1,8 @@
-"""Accounting for x + noise."""
+"""The accountant's entry points: the profile of a noise, a mechanism or an event, alone or composed."""
 
 import math
+from fractions import Fraction
+from functools import singledispatch
 from inspect import isabstract
 from typing import Any, TypeVar
 
@@ -8,10 +10,21 @@ import numpy as np
 
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.custom import custom_assumption, is_pure
-from madp_audit.accounting.profile import PrivacyProfile, mapped
-from madp_audit.accounting.shifts import moved, smoothed
+from madp_audit.accounting.profile import PrivacyProfile, composed, mapped, three_point_profile
+from madp_audit.accounting.shifts import shift_losses, smoothed
+from madp_audit.claims import Claim
 from madp_audit.errors import UsageError
-from madp_audit.mechanisms import Additive, CustomNoise, DiscreteGaussian, Gaussian, Laplace, Mechanism, Noise
+from madp_audit.mechanisms import (
+    Additive,
+    CustomNoise,
+    DiscreteGaussian,
+    Gaussian,
+    Laplace,
+    Mechanism,
+    Noise,
+    Piecewise,
+    RandomizedResponse,
+)
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.mechanisms.randomness import Floats
 
@@ -21,15 +34,76 @@ IDEAL_SAMPLER = "The sampler is taken as exact, although it computes its chances
 Law = TypeVar("Law", Noise, Mechanism)
 
 
+def is_dp_event(value: Any) -> bool:
+    """Without importing dp-accounting, which takes a second."""
+    return any(kind.__module__ == "dp_accounting.dp_event" for kind in type(value).__mro__)
+
+
+def profile_of(mechanism: Any) -> PrivacyProfile:
+    """The profile of a `Mechanism` or of a dp-accounting `DpEvent`."""
+    if isinstance(mechanism, PrivacyProfile):
+        return mechanism
+    if isinstance(mechanism, Mechanism):
+        parts = mechanism.parts()
+        return compose(*parts) if parts else _built_in(require_unaltered(mechanism))
+    if is_dp_event(mechanism):
+        from madp_audit.accounting.events import event_profile
+
+        return event_profile(mechanism)
+    raise UsageError(f"cannot account for {mechanism!r:.60}: it is no Mechanism, PrivacyProfile or DpEvent")
+
+
+def claim_of(claim: Any) -> Claim:
+    """A claim as it is, or the claim that code is at least as private as a dp-accounting `DpEvent`."""
+    if isinstance(claim, Claim):
+        return claim
+    if is_dp_event(claim):
+        from madp_audit.accounting.events import event_claim
+
+        return event_claim(claim)
+    raise UsageError(
+        f"a claim is such as ApproximateDP(1.0, 1e-5), GaussianDP(1.0) or a DpEvent, not {claim!r:.60}"
+    )
+
+
+def compose(*parts: Any) -> PrivacyProfile:
+    """The profile of running all the parts on the same data. A later part may depend on earlier outputs."""
+    return composed((profile_of(part), 1) for part in parts)
+
+
+@singledispatch
+def _built_in(mechanism: Mechanism) -> PrivacyProfile:
+    raise UsageError(f"cannot account for {type(mechanism).__name__}: give it a parts() method")
+
+
+@_built_in.register
+def _randomized_response(mechanism: RandomizedResponse) -> PrivacyProfile:
+    assumptions = (f"The input is one of the {len(mechanism.values)} declared values.", IDEAL_SAMPLER)
+    epsilon = Fraction(mechanism.epsilon)
+    return three_point_profile(
+        epsilon, mechanism.truth_probability, 1, "any two different inputs", assumptions
+    )
+
+
+@_built_in.register
+def _piecewise(mechanism: Piecewise) -> PrivacyProfile:
+    # Inputs at the two ends have likely pieces that do not meet, and an overlap only lowers the loss.
+    in_piece = 1 / (1 + math.exp(-mechanism.coordinate_epsilon / 2))
+    assumptions = ("Any two inputs are neighbours; each is clipped to the declared range.", REAL_NUMBERS)
+    pair = "the two ends of the input range"
+    return three_point_profile(Fraction(mechanism.epsilon), in_piece, mechanism.low.size, pair, assumptions)
+
+
 def account(
     noise: Noise, sensitivity: Any, *, times: int = 1, norm: str = "linf", shape: Any = None
 ) -> PrivacyProfile:
     """The profile of adding `noise` to a query, `times` times. Other arguments are as in `Additive`."""
-    return additive_profile(Additive(noise, sensitivity, norm=norm, shape=shape)).repeated(times)
+    return _additive(Additive(noise, sensitivity, norm=norm, shape=shape)).repeated(times)
 
 
-def additive_profile(mechanism: Additive) -> PrivacyProfile:
-    noise, shifts = unaltered(mechanism.noise), mechanism.worst_shifts()
+@_built_in.register
+def _additive(mechanism: Additive) -> PrivacyProfile:
+    noise, shifts = require_unaltered(mechanism.noise), mechanism.worst_shifts()
     assumptions = (
         f"Each coordinate gets independent noise from {noise}.",
         *([custom_assumption(noise)] if isinstance(noise, CustomNoise) else []),
@@ -38,7 +112,7 @@ def additive_profile(mechanism: Additive) -> PrivacyProfile:
         IDEAL_SAMPLER if isinstance(noise, GridNoise) else REAL_NUMBERS,
     )
     pair = f"inputs that differ by {_distance_text(mechanism, _reached(mechanism, shifts))}"
-    return PrivacyProfile(dominating(mechanism), _sides(noise, shifts, upper=False), pair, assumptions)
+    return PrivacyProfile(dominating_pairs(mechanism), _sides(noise, shifts, upper=False), pair, assumptions)
 
 
 def attained_only_by(
@@ -54,7 +128,7 @@ def attained_only_by(
     return mapped(profile, lambda side: (side,) if side.upper else attained, pair, assumption)
 
 
-def unaltered(law: Law) -> Law:
+def require_unaltered(law: Law) -> Law:
     """Refuse a subclass that has a law of its own, which would else be accounted as its parent."""
     parent = next(kind for kind in type(law).__mro__ if kind.__module__.startswith("madp_audit.mechanisms."))
     for method in ("log_density", "support", "snap", "are_neighbours"):
@@ -67,11 +141,11 @@ def unaltered(law: Law) -> Law:
 
 
 def _sides(noise: Noise, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
-    return moved(noise, shifts[shifts > 0], upper) if shifts.any() else (Composition(upper),)
+    return shift_losses(noise, shifts[shifts > 0], upper) if shifts.any() else (Composition(upper),)
 
 
-def dominating(mechanism: Additive) -> tuple[Composition, ...]:
-    noise, limits = unaltered(mechanism.noise), mechanism.limits
+def dominating_pairs(mechanism: Additive) -> tuple[Composition, ...]:
+    noise, limits = require_unaltered(mechanism.noise), mechanism.limits
     size, distance = limits.size, float(limits[0])
     if mechanism.norm == "linf" or size == 1 or distance == 0:
         return _sides(noise, _after_rounding(noise, limits), upper=True)

@@ -1,4 +1,4 @@
-"""Additive noise from a scipy.stats distribution or a log density."""
+"""Additive noise from a scipy.stats distribution or a log density, and what is known of its shape."""
 
 import copy
 import math
@@ -11,11 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from madp_audit.errors import UsageError
-from madp_audit.mechanisms.custom import shape as shapes
-from madp_audit.mechanisms.custom.density import LogDensity
-from madp_audit.mechanisms.custom.table import Table
+from madp_audit.mechanisms.density import LogDensity, TabulatedDensity
 from madp_audit.mechanisms.noise import Noise
-from madp_audit.mechanisms.randomness import Floats, Source
+from madp_audit.mechanisms.randomness import AnyGenerator, Floats
 from madp_audit.mechanisms.validation import require_numbers, require_positive
 
 Sampler = Callable[[np.random.Generator, tuple[int, ...]], ArrayLike]
@@ -34,7 +32,7 @@ class CustomNoise(Noise):
     """
 
     name = "custom"
-    table: Table
+    table: TabulatedDensity
     log_concave: bool
     max_slope: float | None
     label: str
@@ -59,11 +57,11 @@ class CustomNoise(Noise):
             max_slope = require_positive("max_slope", max_slope)
         table = _table_of(law, support)
         if log_concave:
-            shapes.require_concave(table)
+            require_concave(table)
         if max_slope is not None:
-            shapes.require_slope(table, max_slope)
+            require_slope(table, max_slope)
         if hasattr(law, "logpdf"):
-            known_concave, known_slope = shapes.family_facts(law)
+            known_concave, known_slope = family_facts(law)
             log_concave, max_slope = log_concave or known_concave, max_slope or known_slope
             sampler = sampler or (partial(_scipy_draws, law) if hasattr(law, "rvs") else None)
         facts = {"log_concave": log_concave, "max_slope": max_slope}
@@ -75,7 +73,7 @@ class CustomNoise(Noise):
     @cached_property
     def symmetric(self) -> bool:
         """Whether it is both log-concave and the same on either side of its centre."""
-        return self.log_concave and shapes.is_symmetric(self.table)
+        return self.log_concave and is_symmetric(self.table)
 
     @property
     def mean(self) -> float:
@@ -97,10 +95,10 @@ class CustomNoise(Noise):
     def cdf(self, x: ArrayLike) -> Floats:
         return self.table.cdf(np.divide(x, self.scale))
 
-    def _draw(self, source: Source, shape: tuple[int, ...]) -> Floats:
-        if self.sampler is None or not isinstance(source, np.random.Generator):
-            return self.scale * self.table.draw(source, shape)
-        draws = require_numbers("the sampler's result", self.sampler(source, shape))
+    def _draw(self, generator: AnyGenerator, shape: tuple[int, ...]) -> Floats:
+        if self.sampler is None or not isinstance(generator, np.random.Generator):
+            return self.scale * self.table.draw(generator, shape)
+        draws = require_numbers("the sampler's result", self.sampler(generator, shape))
         if draws.shape != shape:
             raise UsageError(f"the sampler was asked for shape {shape}, but gave {draws.shape}")
         return self.scale * draws
@@ -118,13 +116,13 @@ class CustomNoise(Noise):
         return twin
 
 
-def _table_of(law: Any, support: Any) -> Table:
+def _table_of(law: Any, support: Any) -> TabulatedDensity:
     if hasattr(law, "pmf") and not hasattr(law, "logpdf"):
         raise UsageError("custom noise must be continuous; see DiscreteLaplace and DiscreteGaussian")
     if not hasattr(law, "logpdf"):
         if not callable(law):
             raise UsageError(f"custom noise needs a scipy.stats distribution or a function, not {law!r:.60}")
-        return Table(
+        return TabulatedDensity(
             LogDensity(law, *_interval((-math.inf, math.inf) if support is None else support)), np.empty(0)
         )
     if support is not None:
@@ -135,7 +133,7 @@ def _table_of(law: Any, support: Any) -> Table:
         raise UsageError(
             f"the distribution must be of one variable, with its parameters set: {error}"
         ) from error
-    return Table(LogDensity(law.logpdf, *_interval(support)), np.ravel(median))
+    return TabulatedDensity(LogDensity(law.logpdf, *_interval(support)), np.ravel(median))
 
 
 def _interval(support: Any) -> tuple[float, float]:
@@ -157,7 +155,7 @@ def _label(law: Any) -> str:
 
 
 @lru_cache(maxsize=64)
-def _worst_share(table: Table, limit: float) -> float:
+def _worst_share(table: TabulatedDensity, limit: float) -> float:
     """The part of `limit` at which a Renyi divergence of high order is the largest that a search finds."""
     x = table.scattered(1499)
     logs = np.maximum(table.log_density(x), -1e4)
@@ -173,7 +171,7 @@ def _worst_share(table: Table, limit: float) -> float:
     return max((1.0, best), key=lambda share: max(_log_moment(table, way * share * limit) for way in (1, -1)))
 
 
-def _log_moment(table: Table, shift: float) -> float:
+def _log_moment(table: TabulatedDensity, shift: float) -> float:
     """The score of that search at one shift, integrated between the knots of both densities."""
     edges = np.union1d(table.knots, table.knots + shift)
     x = (edges[:-1] + edges[1:]) / 2
@@ -181,3 +179,99 @@ def _log_moment(table: Table, shift: float) -> float:
     inside = (low < x) & (x < high)
     logs, moved = (np.maximum(table.log_density(x[inside] - each), -1e4) for each in (0.0, shift))
     return float(np.logaddexp.reduce(logs + 8 * (logs - moved) + np.log(np.diff(edges)[inside])))
+
+
+# No finite set of values shows that a function is concave or that its slope is bounded. So these facts come
+# from the user or from a list of families, and the values serve only to catch a false statement.
+Facts = tuple[bool, float | None]  # whether log-concave; the largest slope of the log density at scale 1
+
+_ALWAYS_CONCAVE = (
+    *("anglit", "cosine", "expon", "gumbel_l", "gumbel_r", "halfnorm", "norm", "semicircular", "skewnorm"),
+    *("trapezoid", "triang", "truncexpon", "truncnorm", "uniform"),
+)
+_FAMILIES: dict[str, Callable[..., Facts]] = {
+    "beta": lambda a, b: (a >= 1 and b >= 1, None),
+    "cauchy": lambda: (False, 1.0),
+    "gamma": lambda a: (a >= 1, None),
+    "genlogistic": lambda c: (True, max(c, 1.0)),
+    "gennorm": lambda beta: (beta >= 1, 1.0 if beta == 1 else None),
+    "hypsecant": lambda: (True, 1.0),
+    "laplace": lambda: (True, 1.0),
+    "logistic": lambda: (True, 1.0),
+    "laplace_asymmetric": lambda kappa: (True, max(kappa, 1 / kappa)),
+    "t": lambda df: (True, None) if df == math.inf else (False, (df + 1) / (2 * math.sqrt(df))),
+}
+
+
+def family_facts(distribution: Any) -> Facts:
+    from scipy import stats
+
+    family = getattr(distribution, "dist", distribution)
+    name = getattr(family, "name", "")
+    if name not in (*_ALWAYS_CONCAVE, *_FAMILIES) or type(family) is not type(getattr(stats, name)):
+        return False, None
+    if name in _ALWAYS_CONCAVE:
+        return True, None
+    names = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    given = dict(zip(names, getattr(distribution, "args", ()), strict=False))
+    given |= getattr(distribution, "kwds", {})
+    concave, slope = _FAMILIES[name](**{shape: float(given[shape]) for shape in names[:-2]})
+    return concave, None if slope is None else slope / float(given.get("scale", 1.0))
+
+
+def require_concave(table: TabulatedDensity) -> None:
+    x, logs = _probed(table)
+    blur = _blur(table, x, logs, np.abs(np.gradient(logs, x)))
+    # A slight dent spreads over many cells, so look at chords of several lengths.
+    for reach in (1, 8, 64, 512):
+        left, middle, right = slice(None, -2 * reach), slice(reach, -reach), slice(2 * reach, None)
+        along = (x[middle] - x[left]) / (x[right] - x[left])
+        dents = logs[left] + along * (logs[right] - logs[left]) - logs[middle]
+        if np.any(excess := np.maximum(dents - blur[left] - blur[right], 0)):
+            near = x[middle][np.argmax(excess > 0)]
+            raise UsageError(f"the density is not log-concave near {near:g}; give max_slope instead")
+
+
+def require_slope(table: TabulatedDensity, max_slope: float) -> None:
+    x, logs = _probed(table)
+    blur = _blur(table, x, logs, max_slope)
+    slopes = (np.abs(np.diff(logs)) - blur[:-1] - blur[1:]) / np.diff(x)
+    if slopes.max() > max_slope:
+        raise UsageError(
+            f"max_slope is {max_slope:g}, but the log density has a slope of at least {slopes.max():.6g} "
+            f"near {x[np.argmax(slopes)]:g}"
+        )
+
+
+def is_symmetric(table: TabulatedDensity) -> bool:
+    """For a log-concave density, which cannot stray far from its mirror image between the knots."""
+    centre = sum(table.support) / 2 if all(map(math.isfinite, table.support)) else table.mean
+    low, high = table.bulk(1e-30)
+    inset = 1e-6 * table.width
+    x = table.knots[(low + inset < table.knots) & (table.knots < high - inset)]
+    return bool(np.allclose(table.log_density(x), table.log_density(2 * centre - x), rtol=1e-8, atol=1e-8))
+
+
+def _probed(table: TabulatedDensity) -> tuple[Floats, Floats]:
+    """Points across the table and far beyond it, and their log densities."""
+    first, last = table.knots[0], table.knots[-1]
+    beyond = (last - first) * np.geomspace(1e-3, 1e9, 500)
+    x = np.unique(
+        np.concatenate([first - beyond, table.knots, np.linspace(*table.bulk(1e-12), 20_001), last + beyond])
+    )
+    x = x[(table.support[0] <= x) & (x <= table.support[1])]
+    x = x[~table.density.is_fading(x, table.width)]
+    positive = table.density.raw(x) > -np.inf
+    borders = np.flatnonzero(np.diff(positive))
+    for point in x[borders + positive[borders]]:
+        if not table.density.leaves_the_floats(point):
+            raise UsageError(
+                f"the density drops to 0 near {point:g}; give its support, which must be an interval"
+            )
+    logs = table.log_density(x)
+    return x[logs > -np.inf], logs[logs > -np.inf]
+
+
+def _blur(table: TabulatedDensity, x: Floats, logs: Floats, steepness: Floats | float) -> Floats:
+    """The rounding error of each log density."""
+    return 1e-14 * (1 + np.abs(logs) + abs(table.log_constant) + np.abs(x) * steepness)

@@ -1,4 +1,4 @@
-"""The profile of each kind of event."""
+"""dp-accounting's `DpEvent`s as profiles and as claims. Imported late, as that library takes a second."""
 
 import math
 from collections.abc import Callable
@@ -9,21 +9,32 @@ from typing import Any
 import dp_accounting as dp
 
 from madp_audit.accounting import chances
-from madp_audit.accounting.additive import account
+from madp_audit.accounting.accountant import account
 from madp_audit.accounting.composition import Composition
-from madp_audit.accounting.events import borrowed
-from madp_audit.accounting.events.restating import require_chance
-from madp_audit.accounting.events.sampling import OF_SAMPLES, sampled
-from madp_audit.accounting.events.tree import merged, uses_in
+from madp_audit.accounting.dp_accounting_backend import (
+    by_loss_distribution,
+    by_renyi_divergence,
+    merged,
+    require_chance,
+    uses_in,
+)
 from madp_audit.accounting.profile import PrivacyProfile, composed, mapped, three_point_profile
-from madp_audit.claims import require_non_negative
+from madp_audit.accounting.subsampling import OF_SAMPLES, sampled
+from madp_audit.claims import (
+    ApproximateDP,
+    Claim,
+    CurveDP,
+    GaussianDP,
+    ZeroConcentratedDP,
+    require_non_negative,
+)
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import DiscreteLaplace, Gaussian, Laplace, Noise
 from madp_audit.mechanisms.validation import require_count
 
 _EXPOSED = PrivacyProfile(
-    (Composition(True, infinite=chances.ALWAYS),),
-    (Composition(False, infinite=chances.ALWAYS),),
+    (Composition(True, infinity_mass=chances.ALWAYS),),
+    (Composition(False, infinity_mass=chances.ALWAYS),),
     "any two different inputs",
     ("An event releases its input without noise.",),
 )
@@ -34,7 +45,7 @@ def event_profile(event: Any) -> PrivacyProfile:
     parts = [(_PROFILES[type(use)](use), count) for use, count in uses if type(use) in _PROFILES]
     others = [(use, count) for use, count in uses if type(use) not in _PROFILES]
     if others:
-        parts.append((borrowed.by_renyi_divergence(others), 1))
+        parts.append((by_renyi_divergence(others), 1))
     return composed(parts)
 
 
@@ -74,7 +85,7 @@ def _poisson(event: Any) -> PrivacyProfile:
         return inner
     sampling = f"One record is added or removed, and each is sampled in secret with probability {rate:g}."
     pair = "a data set with and without one record"
-    return replace(mapped(inner, lambda side: sampled(side, rate), pair, sampling), _changes=OF_SAMPLES)
+    return replace(mapped(inner, lambda side: sampled(side, rate), pair, sampling), _relations=OF_SAMPLES)
 
 
 _MAY_BE_SAMPLED: dict[type, Callable[[Any], PrivacyProfile]] = {
@@ -87,6 +98,28 @@ _PROFILES: dict[type, Callable[[Any], PrivacyProfile]] = {
     **_MAY_BE_SAMPLED,
     dp.RandomizedResponseDpEvent: _randomized_response,
     dp.PoissonSampledDpEvent: _poisson,
-    dp.dp_event.MixtureOfGaussiansDpEvent: borrowed.by_loss_distribution,
-    dp.dp_event.TruncatedSubsampledGaussianDpEvent: borrowed.by_loss_distribution,
+    dp.dp_event.MixtureOfGaussiansDpEvent: by_loss_distribution,
+    dp.dp_event.TruncatedSubsampledGaussianDpEvent: by_loss_distribution,
 }
+
+
+_SHARES_OF_ADVANTAGE = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02)
+_SMALL_DELTAS = tuple(10.0**-digits for digits in range(2, 13))
+
+
+def event_claim(event: Any) -> Claim:
+    profile, uses = event_profile(event), uses_in(event)
+    if profile.epsilon(1 - 1e-9) == math.inf:
+        raise UsageError(f"the event promises no privacy, so it is no claim: {event!r:.80}")
+    if profile.advantage == 0:
+        return ApproximateDP(0.0)
+    if all(type(use) is dp.GaussianDpEvent for use, _ in uses):
+        return GaussianDP(math.hypot(*(math.sqrt(count) / use.noise_multiplier for use, count in uses)))
+    if all(type(use) is dp.ZCDpEvent and use.xi == 0 for use, _ in uses):
+        return ZeroConcentratedDP(math.fsum(count * use.rho for use, count in uses))
+    deltas = [profile.advantage * share for share in _SHARES_OF_ADVANTAGE]
+    deltas += [delta for delta in (*_SMALL_DELTAS, 0.0) if delta < deltas[-1]]
+    points = [(0.0, profile.advantage), *((profile.epsilon(delta), delta) for delta in deltas)]
+    points = [(epsilon, delta) for epsilon, delta in points if epsilon < math.inf and delta < 1]
+    # The name says how much is claimed, as a verdict covers these points and not the curve between them.
+    return CurveDP(f"{len(points)} points on the curve of {event!r:.200}", tuple(points))

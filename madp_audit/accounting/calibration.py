@@ -1,0 +1,254 @@
+"""The least noise that meets a target: by a closed form where there is one, and else by a checked search."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from madp_audit.accounting.accountant import dominating_pairs
+from madp_audit.accounting.losses import GaussianLoss
+from madp_audit.accounting.names import default_grid, noise_named
+from madp_audit.accounting.profile import MAX_USES, PrivacyProfile
+from madp_audit.claims import ApproximateDP
+from madp_audit.errors import UsageError
+from madp_audit.mechanisms import Additive, BoundedLaplace, CustomNoise, Gaussian, Laplace, Noise, Uniform
+from madp_audit.mechanisms.discrete import GridNoise
+from madp_audit.mechanisms.randomness import Floats
+from madp_audit.mechanisms.validation import require_count
+from madp_audit.text import upper_text
+
+
+@dataclass(frozen=True)
+class CalibrationProblem:
+    target: ApproximateDP
+    query: Additive
+    times: int
+
+    def profile(self, noise: Noise) -> PrivacyProfile:
+        """Without lower bounds, which a search has no use for."""
+        return PrivacyProfile(dominating_pairs(replace(self.query, noise=noise)), (), "", ()).repeated(
+            self.times
+        )
+
+    def met_by(self, noise: Noise) -> bool:
+        profile, epsilon, delta = self.profile(noise), self.target.epsilon, self.target.delta
+        return profile.delta(epsilon) <= delta and profile.epsilon(delta) <= epsilon
+
+    @property
+    def shifts(self) -> Floats:
+        """For continuous noise other than Gaussian: shifts that dominate every neighbouring pair."""
+        limits, norm = self.query.limits, self.query.norm
+        if norm == "linf":
+            return limits[limits > 0]
+        return limits[:1] * (math.sqrt(limits.size) if norm == "l2" else 1)
+
+    @property
+    def l1(self) -> float:
+        return math.fsum(self.shifts) * self.times
+
+    @property
+    def l2(self) -> float:
+        limits = self.query.limits if self.query.norm == "linf" else self.query.limits[:1]
+        return float(np.linalg.norm(limits)) * math.sqrt(self.times)
+
+    @property
+    def uses(self) -> int:
+        return self.shifts.size * self.times
+
+
+def search_scale(
+    problem: CalibrationProblem,
+    with_scale: Callable[[float], Noise],
+    guess: float,
+    precision: float | None = None,
+) -> Noise:
+    from scipy import optimize
+
+    @cache
+    def excess(log_scale: float) -> float:
+        """Positive if the noise is too small. The square root makes a Gaussian tail nearly linear."""
+        reached = problem.profile(_built(problem, with_scale, math.exp(log_scale))).delta(
+            problem.target.epsilon
+        )
+        return math.sqrt(-math.log(problem.target.delta)) - math.sqrt(-math.log(max(reached, 1e-320)))
+
+    near, stride = math.log(guess), 0.2 if excess(math.log(guess)) > 0 else -0.4
+    while (excess(near + stride) > 0) == (stride > 0):
+        near, stride = near + stride, 2 * stride
+        if abs(near - math.log(guess)) > 70:
+            reached = problem.profile(with_scale(math.exp(near))).delta(problem.target.epsilon)
+            raise UsageError(
+                f"no scale is proved to give {problem.target}; the nearest delta is {upper_text(reached)}"
+            )
+    precision = precision or (1e-9 if problem.uses == 1 else 1e-5)
+    root = optimize.brentq(excess, near, near + stride, xtol=precision)
+    return checked_scale(problem, with_scale, math.exp(root + precision), nudge=precision)
+
+
+def checked_scale(
+    problem: CalibrationProblem, with_scale: Callable[[float], Noise], scale: float, nudge: float = 2e-16
+) -> Noise:
+    """The noise of this scale, or of a slightly larger one if the target is not proved for it."""
+    while not problem.met_by(noise := _built(problem, with_scale, scale)):
+        if nudge > 1:
+            raise UsageError(f"no scale of {noise.name} noise is proved to give {problem.target}")
+        scale, nudge = scale * (1 + nudge), nudge * (4 if nudge > 1e-9 else 64)
+    return noise
+
+
+def _built(problem: CalibrationProblem, with_scale: Callable[[float], Noise], scale: float) -> Noise:
+    try:
+        return with_scale(scale)
+    except UsageError as error:
+        raise UsageError(f"{problem.target} needs noise past a limit: {error}") from error
+
+
+@lru_cache(maxsize=256)
+def gaussian_mu(epsilon: float, delta: float) -> float:
+    """The largest shift, in standard deviations, that is (epsilon, delta)-DP with a little to spare."""
+    low, high = -170.0, 170.0
+    for _ in range(60):
+        middle = (low + high) / 2
+        safe = (
+            GaussianLoss(math.exp(middle)).log_delta(epsilon, upper=True)
+            <= math.log(delta) * (1 + 1e-11) - 1e-10
+        )
+        low, high = (middle, high) if safe else (low, middle)
+    return math.exp(low)
+
+
+def calibrate(
+    noise: str | Noise,
+    *,
+    epsilon: float,
+    delta: float,
+    sensitivity: Any,
+    times: int = 1,
+    norm: str = "linf",
+    shape: Any = None,
+    bound: float | None = None,
+    grid: float | None = None,
+) -> Noise:
+    """The least noise for which `account` proves (epsilon, delta)-DP over `times` uses.
+
+    noise: a name, or a `Noise` to be scaled.
+    bound: fixes the bound of "bounded-laplace". By default both its scale and its bound are chosen.
+    grid: of the discrete noises. By default 1 for whole sensitivities, and else a small part of them.
+    """
+    query = Additive(Laplace(1.0), sensitivity, norm=norm, shape=shape)
+    problem = CalibrationProblem(
+        ApproximateDP(epsilon, delta), query, require_count("times", times, 1, MAX_USES)
+    )
+    if not query.limits.any():
+        raise UsageError("a query with sensitivity 0 needs no noise")
+    chooses_bound = noise == BoundedLaplace.name and bound is None
+    if isinstance(noise, str):
+        bound = problem.l1 if chooses_bound else bound
+        noise = noise_named(
+            noise, float(query.limits.max()), bound=bound, grid=grid, default=default_grid(query)
+        )
+    elif not isinstance(noise, Noise):
+        raise UsageError(f"noise must be a name or a Noise, not {noise!r:.60}")
+    elif bound is not None or grid is not None:
+        raise UsageError("bound and grid go with a noise's name; a Noise brings its own")
+    if isinstance(noise, BoundedLaplace) and bound is not None and not chooses_bound:
+        return within_bound(problem, noise.bound)
+    _require_possible(problem, noise, chooses_bound)
+    return bounded_laplace(problem) if chooses_bound else _scaled(problem, noise)
+
+
+def _require_possible(problem: CalibrationProblem, noise: Noise, chooses_bound: bool) -> None:
+    epsilon, delta = problem.target.epsilon, problem.target.delta
+    if isinstance(noise, CustomNoise) and not noise.log_concave and noise.max_slope is None:
+        raise UsageError("custom noise can be calibrated only if log_concave or max_slope is stated")
+    if delta > 0:
+        return
+    if epsilon == 0:
+        raise UsageError("no noise of finite scale gives (0, 0)-DP; ask for an epsilon or a delta above 0")
+    if problem.profile(noise.with_scale(problem.l1)).epsilon(0.0) < math.inf:
+        return
+    near = replace(problem, target=ApproximateDP(epsilon, 1e-9))
+    example = bounded_laplace(near) if chooses_bound else _scaled(near, noise)
+    bounded = any(map(math.isfinite, noise.support))
+    reason = "its support moves with the input" if bounded else "no bound on its privacy loss is known"
+    raise UsageError(
+        f"{noise.name} noise cannot give delta = 0, as {reason}; the nearest targets are any delta above 0, "
+        f"such as {near.target} with {example}, or {problem.target} with laplace noise of scale "
+        f"{upper_text(problem.l1 / epsilon)}{' or with Piecewise, whose output is bounded' * bounded}"
+    )
+
+
+def _scaled(problem: CalibrationProblem, noise: Noise) -> Noise:
+    epsilon, delta = problem.target.epsilon, problem.target.delta
+    with_scale = noise.with_scale
+    if isinstance(noise, Gaussian):
+        return checked_scale(problem, with_scale, problem.l2 / gaussian_mu(epsilon, delta))
+    if isinstance(noise, Uniform) and np.ptp(problem.shifts) == 0:
+        share = max(-math.expm1(math.log1p(-delta) / problem.uses), 1e-300)
+        return checked_scale(problem, with_scale, float(problem.shifts[0]) / (2 * share))
+    if delta == 0:  # A pure epsilon is inversely proportional to the scale.
+        return checked_scale(problem, with_scale, noise.scale * problem.profile(noise).epsilon(0.0) / epsilon)
+    pure = problem.l1 / (epsilon - 2 * math.log1p(-delta))
+    if isinstance(noise, Laplace) and problem.uses == 1:
+        return checked_scale(problem, with_scale, pure)
+    guess = min(pure, problem.l2 / gaussian_mu(epsilon, delta))
+    if isinstance(noise, CustomNoise):  # Each try costs a quadrature.
+        return search_scale(
+            problem, with_scale, guess / noise.table.width, 1e-4 if noise.log_concave else 3e-3
+        )
+    return search_scale(
+        problem, with_scale, max(guess, noise.grid / 8) if isinstance(noise, GridNoise) else guess
+    )
+
+
+def bounded_laplace(problem: CalibrationProblem) -> Noise:
+    """Of two ways to spend delta, the one with less variance: all on the support's ends, or half."""
+    epsilon, delta = problem.target.epsilon, problem.target.delta
+    if epsilon == 0:
+        raise UsageError(
+            f"at epsilon = 0 the best bounded Laplace noise is flat; use uniform for (0, {delta:g})"
+        )
+
+    def with_ends(scale: float, end_mass: float) -> Noise:
+        # Solves sum(e^(shift / scale) - 1) / (2 (e^(bound / scale) - 1)) = end_mass, for the bound.
+        losses = problem.shifts / scale
+        log_growth = np.logaddexp.reduce(losses + np.log(-np.expm1(-losses))) + math.log(problem.times)
+        reach = float(np.logaddexp(0.0, log_growth - math.log(2 * end_mass)))
+        return BoundedLaplace(scale, max(scale * reach, float(problem.shifts.max())))
+
+    best = checked_scale(
+        problem,
+        lambda scale: with_ends(scale, delta).scaled(scale * epsilon / problem.l1),
+        problem.l1 / epsilon,
+    )
+    guess = problem.l2 / gaussian_mu(epsilon, delta / 2)
+    if problem.uses == 1 or guess > 2 * best.scale:
+        return best
+    shared = search_scale(problem, lambda scale: with_ends(scale, delta / 2), guess)
+    return min(best, shared, key=lambda noise: noise.variance)
+
+
+def within_bound(problem: CalibrationProblem, bound: float) -> Noise:
+    """A larger scale lowers the finite loss but puts more mass at the ends, so delta falls and then rises."""
+    from scipy import optimize
+
+    def log_delta(log_scale: float) -> float:
+        profile = problem.profile(BoundedLaplace(math.exp(log_scale), bound))
+        return math.log(profile.delta(problem.target.epsilon))
+
+    least = math.log(min(problem.shifts.max() / (problem.target.epsilon + 80), bound))
+    scales = np.linspace(least, math.log(max(bound, problem.l1)) + 14, 24)
+    near = int(np.argmin([log_delta(log_scale) for log_scale in scales]))
+    around = (scales[max(near - 1, 0)], scales[min(near + 1, scales.size - 1)])
+    best = optimize.minimize_scalar(log_delta, bounds=around, method="bounded", options={"xatol": 1e-9})
+    nearest = math.exp(best.fun)
+    if nearest > problem.target.delta:
+        raise UsageError(
+            f"no scale gives {problem.target} with bound {bound:g}, as the support moves with the input; "
+            "the nearest target is delta = "
+            f"{upper_text(nearest)} at scale {math.exp(best.x):.6g}, or leave the bound to be chosen"
+        )
+    return search_scale(problem, lambda scale: BoundedLaplace(scale, bound), math.exp(best.x))

@@ -1,5 +1,0 @@
-"""Noise of the user's own design."""
-
-from madp_audit.mechanisms.custom.noise import CustomNoise
-
-__all__ = ["CustomNoise"]
