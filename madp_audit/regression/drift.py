@@ -10,17 +10,28 @@ from madp_audit.auditing.scores import Bits, Column, Score, Summary
 
 # In standard errors. It only decides what a baseline watches, so it need not be exact.
 _CLEAR = 6.0
+# A number this large that stands still may be a date, a time or a process id, and so another one in the next run.
+_LARGE = 1000
 
 
 def drifting_columns(sides: tuple[Outcomes, Outcomes]) -> set[Score]:
-    """The columns that differ between the earlier and the later draws on one input."""
-    drifting: set[Score] = set()
+    """The columns that differ between earlier and later draws on one input, or may between runs."""
+    drifting = _like_clocks(sides)
     for side in sides:
         if half := len(side) // 2:
             columns = Training((side.take(slice(half)), side.take(slice(half, None)))).columns
             clear = np.flatnonzero(columns.contrasts[0] > _CLEAR) if len(columns) else ()
             drifting.update(columns.scores[place] for place in clear)
     return drifting
+
+
+def _like_clocks(sides: tuple[Outcomes, Outcomes]) -> set[Score]:
+    """The large columns that start alike on both inputs and never fall."""
+    firsts = Outcomes.join([side.take(slice(1)) for side in sides])
+    names = list(firsts.column_counts()[0])
+    one, other = firsts.columns(names)
+    large = [Column(names[place]) for place in np.flatnonzero((one == other) & (np.abs(one) >= _LARGE))]
+    return {each for each in large if all((values[1:] >= values[:-1]).all() for values in map(each, sides))}
 
 
 def is_steady(score: Score, drifting: set[Score]) -> bool:

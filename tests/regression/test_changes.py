@@ -101,6 +101,21 @@ def test_a_counted_proof_that_other_code_loses_fails_until_it_is_accepted(releas
     assert accept()["a"]["verdict"] == "not_refuted"
 
 
+@pytest.mark.parametrize(("upper", "expected"), [(1.01, (0, [])), (None, (1, ["unverified"]))])
+def test_a_counted_proof_may_just_miss_but_not_vanish(upper, expected, release, accept, check, monkeypatch):
+    audit, missed = Runner.audit, {"verdict": Verdict.NOT_REFUTED, "epsilon_upper": upper}
+    release("np.where(rng.random(size) < 0.6, x, 1 - x)", outputs=[0, 1], **LISTED)
+    accept()
+    monkeypatch.setattr(Runner, "audit", lambda *given: replace(audit(*given), **missed))
+    assert check() == expected
+
+
+def test_a_law_that_proves_nothing_has_its_outputs_stored(release, accept):
+    release("x + rng.laplace(0, 1, size)", declared=DECLARED, pairs=[[0, 0.5]], epsilon=0.7)
+    entry = accept()["a"]
+    assert (entry["verdict"], entry["epsilon_upper"], bool(entry["snapshot"])) == ("not_refuted", 1, True)
+
+
 def test_a_law_left_untested_gets_one_more_audit_unless_less_was_asked(release, accept, check, monkeypatch):
     audit = Runner.audit
     release("x + rng.laplace(0, 1, size)", declared=DECLARED)

@@ -2,11 +2,13 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from madp_audit import Verdict
 from madp_audit.auditing.drawing.jobs import Stream
 from madp_audit.regression import leak, runner, shape, snapshot
 
@@ -55,20 +57,31 @@ def test_the_shares_of_alpha_add_up_to_alpha(release, accept, check, spent):
     assert 0.8 / 20 < spent["parts"] / ALPHA <= 1 / 20
 
 
-def test_a_second_audit_takes_only_the_share_that_the_baseline_leaves(release, accept, check, spent):
-    declared = "{ noise = 'laplace', scale = 2, sensitivity = 1 }"
-    release(NOISY, declared=declared)
+@pytest.mark.parametrize(("waiver", "audits"), [(None, 2), ("'Known.'", 1)])
+def test_a_second_audit_has_fresh_draws_and_only_a_share_that_is_unspent(
+    waiver, audits, release, accept, check, monkeypatch
+):
+    """With a waiver the baseline holds a leak, whose comparison takes that share."""
+    asked, audit = [], runner.audit
+
+    def undecided(*given, **named):
+        asked.append((named["alpha"], named["rng"]))
+        return replace(audit(*given, **named), verdict=Verdict.NOT_REFUTED)
+
+    release(NOISY, declared="{ noise = 'laplace', scale = 2, sensitivity = 1 }", waiver=waiver)
     accept()
-    stored = json.loads(Path("privacy-baseline.json").read_text())
-    stored["claims"]["a"] |= {
-        "samples": 600,
-        "effort": {"samples": 600, "seconds": None, "alpha": ALPHA, "draws": 600},
-    }
-    Path("privacy-baseline.json").write_text(json.dumps(stored))
-    release(NOISY, declared=declared, samples=600)
-    spent.clear()
+    monkeypatch.setattr(runner, "audit", undecided)
     check()
-    assert spent == {"search": pytest.approx(0.75 * ALPHA)}
+    alphas, seeds = zip(*asked, strict=True)
+    assert (alphas, len(set(seeds))) == ((ALPHA / 2, ALPHA / 4)[:audits], audits)
+
+
+def test_a_witness_on_bits_is_replayed_only_while_bits_count(release, check, spent):
+    marked = f"np.round({NOISY}) + x * 2.0**-44"
+    release(marked, floats="'fail'", samples=2000)
+    assert check() == (1, ["violated"])
+    release(marked, floats="'report'", samples=2000)
+    assert (check(), spent["replays"]) == ((0, ["outdated_baseline"]), 0)
 
 
 def test_no_two_purposes_share_draws_even_under_one_seed(release, check, monkeypatch):

@@ -58,13 +58,21 @@ def test_a_lock_that_is_never_released_is_named(tmp_path, monkeypatch):
         update_baseline(tmp_path / BASELINE, {}, {})
 
 
-@pytest.mark.parametrize("settings", [{"epsilon": 0.1}, {"epsilon": 30}], ids=["violated", "inconclusive"])
-def test_a_claim_that_does_not_stand_is_not_stored(settings, release, accept, check):
+@pytest.mark.parametrize(
+    ("settings", "status"),
+    [
+        ({"epsilon": 0.1}, 1),
+        ({"declared": "{ noise = 'laplace', scale = 1, sensitivity = 1 }"}, 1),
+        ({"top": "alpha = 1e-5", "expression": "np.random.default_rng(0).random(size)"}, 3),
+    ],
+    ids=["violated", "misdeclared", "inconclusive"],
+)
+def test_a_claim_that_does_not_stand_is_not_stored(settings, status, release, accept, check):
     release(NOISY)
     accept()
     stored = BASELINE.read_bytes()
-    release(NOISY, **settings)
-    assert (check("--update-baseline")[0] != 0, BASELINE.read_bytes()) == (True, stored)
+    release(**{"expression": NOISY} | settings)
+    assert (check("--update-baseline")[0], BASELINE.read_bytes()) == (status, stored)
 
 
 def test_a_removal_is_stored_only_by_an_update(release, accept, check):

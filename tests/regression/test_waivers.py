@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 
 WAIVER = "'Known.'"
@@ -90,6 +93,21 @@ def test_a_waiver_that_was_not_needed_covers_no_later_leak(release, accept, chec
     accept()
     release(laplace(0.5), declared=DECLARED, waiver=WAIVER)
     assert check() == (1, ["waived", "leak_rose"])
+
+
+def test_a_waived_search_takes_all_its_draws(release, cli):
+    release(laplace(0.1), waiver=WAIVER)
+    (claim,) = json.loads(cli("check", "--json", "--seed", 0)[1])["claims"]
+    assert claim["audit"]["draws"] > 19_000
+
+
+def test_a_waiver_is_not_new_to_a_baseline_that_recorded_none(release, accept, check):
+    release(laplace(0.3), waiver=WAIVER, samples=2000)
+    first_fields = ("claim", "scope", "floats", "samples", "epsilon_upper", "leak")
+    claims = {"a": {key: value for key, value in accept()["a"].items() if key in first_fields}}
+    old = {"kind": "privacy baseline", "format_version": 1, "claims": claims}
+    Path("privacy-baseline.json").write_text(json.dumps(old))
+    assert check() == (0, ["waived", "outdated_baseline"])
 
 
 def test_a_request_number_is_not_compared(release, accept, check):
