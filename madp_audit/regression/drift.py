@@ -10,7 +10,7 @@ from madp_audit.auditing.scores import Bits, Column, Score, Summary
 
 # In standard errors. It only decides what a baseline watches, so it need not be exact.
 _CLEAR = 6.0
-# A number this large that stands still may be a date, a time or a process id, and so another one in the next run.
+# A number this large that stands still may be a date or a process id, which the next run does not share.
 _LARGE = 1000
 
 
