@@ -21,6 +21,14 @@ def words(count):
     return [f"{chr(97 + place // 26)}{chr(97 + place % 26)}" for place in range(count)]
 
 
+class Wrapped:
+    def __init__(self, length):
+        self._length = length
+
+    def __array__(self, dtype=None, copy=None):
+        return np.zeros(self._length)
+
+
 CHANGES = {
     "a second number": (1.5, (1.5, 2.5)),
     "a longer vector": (np.zeros(300), np.zeros(301)),
@@ -31,6 +39,8 @@ CHANGES = {
     "a renamed key": ({"a": 1.5}, {"b": 1.5}),
     "one more of many keys": (dict.fromkeys(words(110), 1.5), dict.fromkeys(words(111), 1.5)),
     "a number in text": ("total 1.5", "total 1.5 of 7"),
+    "a renamed number in text": ('{"a": 1.5}', '{"b": 1.5}'),
+    "a longer array behind an object": (Wrapped(2), Wrapped(3)),
     "a text in a list": (["a"] * 120, ["a"] * 121),
     "another exception": (KeyError(), ValueError()),
 }
