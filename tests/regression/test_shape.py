@@ -46,7 +46,7 @@ CHANGES = {
 }
 SAME_PARTS = {
     "another container": ([1.5, 2.5], np.array([1.5, 2.5], dtype=np.float32)),
-    "another order of keys": ({"a": 1, "b": 2}, {"b": 2.5, "a": True}),
+    "another order of keys": ({"a": 1, "b": "n=2"}, {"b": "n=2.5", "a": True}),
     "other words": ("total 1.5", "the sum comes to 12.25"),
 }
 
