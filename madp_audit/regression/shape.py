@@ -24,7 +24,7 @@ _USUAL = 0.5
 # Types, the order of keys and single characters are left out: they change without any new release of data.
 _COLUMN = re.compile(
     r"(?!.*\.values\(\))"
-    r"((len\()?((np\.asarray|bytes|int|float|complex|str|list)\()?y\b|number \d+ in |the number after )"
+    r"((len\()?((np\.asarray|bytes|int|float|bool|str|list)\()?y\b|number \d+ in |the number after )"
 )
 _FACT = re.compile(r"the call raises \w+$|y\b.* has the key ")
 _INDEX = re.compile(r"(?<!\d)(0|[1-9]\d{0,8})(?!\d)")
