@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.certification import Counts, Tally
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.plan import Plan, Trial
+from madp_audit.auditing.plan import Hits, Plan, Tally, Trial
+from madp_audit.auditing.statistics.ledger import Ledger, Overdrawn
 from madp_audit.documents import read_document, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
@@ -40,6 +40,7 @@ class Checkpoint:
     def __init__(self, path: Path, settings: dict[str, str]) -> None:
         self.path, self._settings = path, settings
         self.failure: str | None = None
+        self._state: State | None = None
         self._due = time.monotonic() + _SECONDS_BETWEEN_SAVES
         self._stored = read_document(path, _KIND, FORMAT_VERSION) if path.exists() else {}
         stored = self._stored.get("settings", settings)
@@ -60,17 +61,31 @@ class Checkpoint:
     def batched(self) -> bool | None:
         return (self._stored.get("state") or {}).get("batched")
 
-    def load(self, pairs: Sequence[tuple[Any, Any]], declared: Mechanism | None) -> State | None:
+    def load(
+        self, pairs: Sequence[tuple[Any, Any]], declared: Mechanism | None, ledger: Ledger
+    ) -> State | None:
         """None if the run had not yet chosen its events."""
         if not (state := self._stored.get("state")):
             return None
         try:
-            return State(**{**state, "tallies": [_tally_from(t, pairs, declared) for t in state["tallies"]]})
-        except (KeyError, TypeError, ValueError, IndexError) as error:
+            return State(
+                **{**state, "tallies": [_tally_from(t, pairs, declared, ledger) for t in state["tallies"]]}
+            )
+        except (KeyError, TypeError, ValueError, IndexError, Overdrawn) as error:
             raise UsageError(f"the checkpoint {self.path} is damaged: {error!r}") from error
 
-    def save(self, seed: int, state: State | None, *, now: bool = False) -> None:
-        if not now and time.monotonic() < self._due:
+    @property
+    def has_plans(self) -> bool:
+        return self._state is not None or self.batched is not None
+
+    def follow(self, state: State) -> None:
+        """Save this state from now on, as its tallies move."""
+        self._state = state
+
+    def save(self, seed: int, *, now: bool = False) -> None:
+        """Write the state, at most once a second. Stored plans are never replaced by none."""
+        state = self._state
+        if (not now and time.monotonic() < self._due) or (self.has_plans and not state):
             return
         body = state and {**vars(state), "tallies": [_tally_to_json(tally) for tally in state.tallies]}
         head = {"kind": _KIND, "format_version": FORMAT_VERSION, "settings": self._settings, "seed": seed}
@@ -81,7 +96,7 @@ class Checkpoint:
         self._due = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
     def remove(self) -> None:
-        self._stored = {}
+        self._stored, self._state = {}, None
         self.path.unlink(missing_ok=True)
 
 
@@ -93,11 +108,13 @@ def _tally_to_json(tally: Tally) -> dict[str, Any]:
         "draws": plan.draws,
         "alpha": plan.alpha,
         "early_stop": plan.early_stop,
-        **{name: getattr(tally.counts, name) for name in ("looks", "pending", "blocks")},
+        **{name: getattr(tally.hits, name) for name in ("looks", "pending", "blocks")},
     }
 
 
-def _tally_from(document: Any, pairs: Sequence[tuple[Any, Any]], declared: Mechanism | None) -> Tally:
+def _tally_from(
+    document: Any, pairs: Sequence[tuple[Any, Any]], declared: Mechanism | None, ledger: Ledger
+) -> Tally:
     given = (pair for pair in pairs if [encode_input(x) for x in pair] == document["pair"])
     pair = next(given, None) or (decode_input(document["pair"][0]), decode_input(document["pair"][1]))
     trials = [
@@ -105,4 +122,6 @@ def _tally_from(document: Any, pairs: Sequence[tuple[Any, Any]], declared: Mecha
     ]
     plan = Plan(pair, tuple(trials), document["draws"], document["alpha"], document["early_stop"])
     looks = tuple(np.array(hits, dtype=np.int64).reshape(2, len(trials)) for hits in document["looks"])
-    return Tally(plan, Counts(looks, np.array(document["pending"], dtype=np.int64), int(document["blocks"])))
+    return Tally(
+        plan, ledger, Hits(looks, np.array(document["pending"], dtype=np.int64), int(document["blocks"]))
+    )

@@ -10,20 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.drawing.repeats import WINDOW
-from madp_audit.auditing.events import Event, count_hits
+from madp_audit.auditing import pipeline
+from madp_audit.auditing.config import AuditConfig
+from madp_audit.auditing.drawing.dependence import WINDOW
+from madp_audit.auditing.drawing.jobs import Reader, combined
 from madp_audit.auditing.observations import Observations, Repeat
 from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
-from madp_audit.auditing.question import Question
-from madp_audit.auditing.selection.contender import Arsenal, Contender
+from madp_audit.auditing.plan import Pair, Tally, Trial
 from madp_audit.auditing.selection.forecast import Goal
+from madp_audit.auditing.selection.pairs import AttackSet, PairCandidate
 from madp_audit.auditing.selection.search import pilot_draws
 from madp_audit.auditing.statistics.bounds import Floats
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.errors import UsageError
-from madp_audit.progress import Progress, Update
+from madp_audit.progress import Progress, Update, silent
 
 Chunks = Callable[[], Iterable[Any]]
+# Passes chunks on, and may look at them meanwhile.
+Watch = Callable[[Iterable[Any]], Iterable[Any]]
 
 _MOST_ROWS, _MOST_NUMBERS, _FEWEST_ROWS = 300_000, 3_000_000, 8
 # Each form takes far more memory and time than a number does.
@@ -39,10 +44,10 @@ class Log:
     seed: np.random.SeedSequence
     typed: bool
 
-    def keyed(self) -> Iterator[tuple[Outcomes, Floats]]:
+    def keyed(self, watch: Watch = iter) -> Iterator[tuple[Outcomes, Floats]]:
         """The same key for the same row on every pass."""
         rng = np.random.default_rng(self.seed)
-        for chunk in self.chunks():
+        for chunk in watch(self.chunks()):
             chunk = _outcomes_in(chunk)
             if len(chunk):
                 yield chunk if self.typed else chunk.untyped(), rng.random(len(chunk))
@@ -50,7 +55,7 @@ class Log:
 
 def _outcomes_in(chunk: Any) -> Outcomes:
     if not isinstance(chunk, np.ndarray):
-        return Outcomes.from_values(chunk)
+        return chunk if isinstance(chunk, Outcomes) else Outcomes.from_values(chunk)
     # How wide a file stores its numbers is no output of the mechanism.
     widest = {"f": np.float64, "i": np.int64, "u": np.int64 if chunk.itemsize < 8 else None}.get(
         chunk.dtype.kind
@@ -61,11 +66,11 @@ def _outcomes_in(chunk: Any) -> Outcomes:
 class Sample:
     """The rows of a log that have the least keys, in the order of their keys."""
 
-    def __init__(self, log: Log, progress: Progress) -> None:
-        self.rows, self.repeats, self.unread = 0, False, Unread()
+    def __init__(self, log: Log, progress: Progress = silent, watch: Watch = iter) -> None:
+        self.log, self.rows, self.repeats, self.unread = log, 0, False, Unread()
         self._parts: list[tuple[Outcomes, Floats]] = []
         self._start, self._cutoff = b"", 1.0
-        for chunk, keys in log.keyed():
+        for chunk, keys in log.keyed(watch):
             self._look_for_repeats(chunk)
             self.rows += len(chunk)
             self.unread |= chunk.unread
@@ -114,49 +119,63 @@ def _room(rows: Outcomes, order: np.ndarray) -> int:
     return min(room, _MOST_ROWS)
 
 
+class LogSource:
+    """Two logs as the pipeline's source: the rows that `samples` holds select, and the others certify."""
+
+    def __init__(self, pair: Pair, samples: Sequence[Sample], progress: Progress) -> None:
+        self._pair, self._samples, self._progress = pair, samples, progress
+        self._pilots = [sample.least(pilot_draws(sample.rows, 1)) for sample in samples]
+        self._fresh = [own.rows - len(keys) for own, (_, keys) in zip(samples, self._pilots, strict=True)]
+        self.pilot_draws, self.raised_share = min(len(keys) for _, keys in self._pilots), 0.0
+
+    def expected_draws(self) -> int:
+        return min(self._fresh)
+
+    def search(self, attacks: AttackSet, goal: Goal) -> tuple[PairCandidate, PairCandidate]:
+        only = PairCandidate(self._pair, attacks)
+        only.learn((self._pilots[0][0], self._pilots[1][0]), thorough=True)
+        return only, only
+
+    def fresh_draws(self, pair: Pair, trials: Sequence[Trial]) -> tuple[int, int]:
+        return self._fresh[0], self._fresh[1]
+
+    def read_fresh(self, tally: Tally, number: int, reader: Reader) -> Iterator[tuple[Sequence[Any], int]]:
+        yield [self._read(side, reader) for side in (0, 1)], 1
+
+    def must_stop(self, tally: Tally) -> bool:
+        return False
+
+    def _read(self, side: int, reader: Reader) -> Any:
+        log, cutoff, rows = self._samples[side].log, self._pilots[side][1][-1], 0
+        values: list[Any] = []
+        for chunk, keys in log.keyed():
+            fresh = chunk.take(np.flatnonzero(keys > cutoff))
+            if len(fresh):
+                with np.errstate(all="ignore"):
+                    values = [combined([*values, reader(fresh)])]
+                self.raised_share += fresh.raised / sum(self._fresh)
+            rows += len(fresh)
+            self._progress(Update(f"certifying on {log.name}", rows, self._fresh[side]))
+        if rows != self._fresh[side]:
+            raise UsageError(f"{log.name} changed while it was being read")
+        return values[0]
+
+
 def observe_logs(
-    logs: Sequence[Log], samples: Sequence[Sample], question: Question, progress: Progress
+    samples: Sequence[Sample], config: AuditConfig, ledger: Ledger, progress: Progress = silent
 ) -> Observations:
-    """Choose events on the sample of each of two logs, and count them on the other rows."""
-    pair = (logs[0].name, logs[1].name)
-    pilots = [sample.least(pilot_draws(sample.rows, 1)) for sample in samples]
-    finals = [sample.rows - len(keys) for sample, (_, keys) in zip(samples, pilots, strict=True)]
-    contender = Contender(pair, Arsenal(question.floats))
-    contender.learn((pilots[0][0], pilots[1][0]), thorough=True)
-    goal = Goal(question.claim, question.alpha, min(finals))
-    trials = contender.trials(goal)
-    events = [trial.event for trial in trials]
-    counts = np.array(
-        [
-            _count(log, events, keys[-1], final, progress)
-            for log, (_, keys), final in zip(logs, pilots, finals, strict=True)
-        ]
-    )
-    hits, raised = counts[:, :-1], counts[:, -1]
+    """Audit the two logs of these samples, as the outputs on the config's one pair."""
+    source = LogSource(config.pairs[0], samples, progress)
+    selection = pipeline.select(source, config)
+    findings = pipeline.certify(source, config, pipeline.plan(source, config, selection, ledger))
     return Observations(
-        question,
-        [trial.finding(pair, hits[:, place], finals, question.alpha) for place, trial in enumerate(trials)],
+        config,
+        findings,
         draws=max(sample.rows for sample in samples),
         total_draws=sum(sample.rows for sample in samples),
-        histogram=contender.histogram(trials[0]),
-        pilot_draws=min(len(keys) for _, keys in pilots),
+        histogram=selection.histogram,
+        pilot_draws=source.pilot_draws,
         repeat=Repeat.WITHIN_RUN if any(sample.repeats for sample in samples) else None,
         unread=samples[0].unread | samples[1].unread,
-        raised_share=float(raised.sum() / max(sum(finals), 1)),
+        raised_share=source.raised_share,
     )
-
-
-def _count(log: Log, events: list[Event], cutoff: float, expected: int, progress: Progress) -> np.ndarray:
-    """The hits of each event on the rows that certify, and then how many of those rows are exceptions."""
-    hits, rows = np.zeros(len(events) + 1, dtype=np.int64), 0
-    for chunk, keys in log.keyed():
-        fresh = np.flatnonzero(keys > cutoff)
-        if len(fresh):
-            outcomes = chunk.take(fresh)
-            with np.errstate(all="ignore"):
-                hits += [*count_hits(events, outcomes), outcomes.raised]
-        rows += len(fresh)
-        progress(Update(f"certifying on {log.name}", rows, expected))
-    if rows != expected:
-        raise UsageError(f"{log.name} changed while it was being read")
-    return hits

@@ -14,8 +14,8 @@ from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import describe, loose_key
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.auditing.scores import Column, Score
-from madp_audit.auditing.selection.contender import Arsenal, Contender
 from madp_audit.auditing.selection.forecast import Goal
+from madp_audit.auditing.selection.pairs import AttackSet, PairCandidate
 from madp_audit.auditing.statistics.bounds import Floats, binomial_lower, binomial_upper
 from madp_audit.claims import ApproximateDP
 
@@ -65,7 +65,7 @@ def choose_cells(pilot: tuple[Outcomes, Outcomes], draws: int) -> Cells:
         return Values()
     score: Score = Column("y")
     if np.isnan(score(both)).mean() > 0.5:
-        contender = Contender((None, None), Arsenal("skip"))
+        contender = PairCandidate((None, None), AttackSet("skip"))
         contender.learn(pilot, thorough=False)
         score = contender.real_trials(Goal(ApproximateDP(0.0), 0.05, draws), 1.0)[0].event.score
     return Bins(score, _edges([score(side) for side in pilot], min(round(draws ** (1 / 3)), _MOST_BINS)))

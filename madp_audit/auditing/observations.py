@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.declarations.census import Census
+from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.declarations.law import LawTest
-from madp_audit.auditing.drawing.repeats import Mark
+from madp_audit.auditing.declarations.outputs import EmpiricalBound
+from madp_audit.auditing.drawing.dependence import Mark
 from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.plan import Finding
-from madp_audit.auditing.question import Question
 
 # An audit whose calls raise this often has seen next to nothing of the mechanism.
 MOSTLY_RAISED = 0.9
@@ -38,27 +38,21 @@ class FirstDraws:
 
 @dataclass
 class Observations:
-    """`findings` hold together at the question's alpha. The first on real numbers has most of that alpha."""
+    """`findings` hold together at the config's alpha. The first on real numbers has most of that alpha."""
 
-    question: Question
+    config: AuditConfig
     findings: list[Finding] = field(default_factory=list)
     draws: int = 0
     total_draws: int = 0
     pilot_draws: int | None = None
-    pairs_tried: int = 0
     histogram: NDArray[np.int64] | None = None  # of the pilot draws along the main event's score
     law_test: LawTest | None = None
-    census: Census | None = None
+    empirical: EmpiricalBound | None = None
     repeat: Repeat | None = None
     first_draws: FirstDraws | None = None
     unread: Unread = field(default_factory=Unread)
     raised_share: float = 0.0  # of the draws that certify
     failing_pairs: int = 0  # on which nearly every call raised
     traceback: str | None = None
-    drifting: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
-    cut_short: bool = False
     interrupted: bool = False
-    resumed: bool = False
-    kept_in_one_process: bool = False
-    rows_share_noise: bool = False

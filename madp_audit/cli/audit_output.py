@@ -36,8 +36,8 @@ def run_and_show(
 
 
 def _require_writable(out: Path | None, witness: Path | None) -> None:
-    from madp_audit.auditing.witness import require_replaceable
     from madp_audit.documents import require_writable_folder
+    from madp_audit.verification.witness import require_replaceable
 
     if out:
         from madp_audit.reporting.folder import require_report_folder

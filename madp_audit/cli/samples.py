@@ -47,7 +47,7 @@ def samples(
     """Test a privacy claim on outputs logged on two neighbours."""
     from madp_audit.sources.logs import Columns, read_logs
     from madp_audit.verification import audit_samples
-    from madp_audit.verification.arguments import require_floats
+    from madp_audit.verification.options import require_floats
 
     claim, alpha, floats = ApproximateDP(epsilon, delta), require_alpha(alpha), require_floats(floats)
     paths = [file] if file2 is None else [file, file2]

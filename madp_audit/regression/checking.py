@@ -16,7 +16,7 @@ from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.project import Project
 from madp_audit.regression.results import CheckResult, ClaimResult
 from madp_audit.regression.runner import Runner
-from madp_audit.verification.arguments import seed_of
+from madp_audit.verification.options import seed_of
 
 _CLASH = Finding(
     Kind.ERROR,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.errors import MadpAuditError, UsageError
 from madp_audit.regression.baseline import Entry
 from madp_audit.regression.changes import (
@@ -42,7 +43,7 @@ class ClaimCheck:
     def __init__(self, runner: Runner, project: Project) -> None:
         self._runner, self._settings, self._project = runner, runner.settings, project
         self._witnesses, self._before = project.witnesses[runner.name], project.baseline.get(runner.name)
-        self._alpha = project.config.alpha / len(project.config.claims)
+        self._ledger = Ledger(project.config.alpha / len(project.config.claims))
         self.accepted: Entry | None = None
         self.result = ClaimResult(runner.name, runner.settings.claim)
 
@@ -68,7 +69,7 @@ class ClaimCheck:
     @cached_property
     def _search(self) -> AuditResult:
         """Today's audit. A law that a busy machine left untested gets a second one."""
-        audit, before = self._runner.audit(self._alpha * _SEARCH_SHARE), self._before
+        audit, before = self._runner.audit(self._ledger.draw(_SEARCH_SHARE)), self._before
         undecided = audit.profile and audit.verdict in (Verdict.NOT_REFUTED, Verdict.INCONCLUSIVE)
         # Only an entry without a leak leaves the baseline's share of alpha unspent.
         if not (undecided and before and before.effort and before.verdict == Verdict.VERIFIED) or before.leak:
@@ -76,7 +77,7 @@ class ClaimCheck:
         if not asks_no_more(before, self._entry_now(audit)):
             return audit
         samples = min(2 * before.effort.draws, _MOST_DRAWS_TO_VERIFY_AGAIN)
-        return self._runner.audit_again(samples, self._alpha * _BASELINE_SHARE)
+        return self._runner.audit_again(samples, self._ledger.draw(_BASELINE_SHARE))
 
     @property
     def _stands(self) -> bool:
@@ -91,7 +92,7 @@ class ClaimCheck:
             if witness.on_bits and self._settings.floats != "fail":
                 continue
             try:
-                audit = self._runner.replay(witness, file.name, self._alpha * _REPLAY_SHARE / len(saved))
+                audit = self._runner.replay(witness, file.name, self._ledger.draw(_REPLAY_SHARE / len(saved)))
             except UsageError as error:  # if the fault is the target's, the search will say so
                 self._stale(f"{file} could not be replayed: {error}")
                 continue
@@ -183,7 +184,7 @@ class ClaimCheck:
             return Comparison([], changed=False)
         if may_be_narrower(before.scope, now.scope):  # that fails already, and old inputs may no longer run
             return Comparison([_OTHER_PAIR] * (not self._settings.covers(before.leak.inputs)), changed=False)
-        job = partial(compare_outputs, before, audit.witness, draws, self._alpha * _BASELINE_SHARE)
+        job = partial(compare_outputs, before, audit.witness, draws, self._ledger.draw(_BASELINE_SHARE))
         return self._runner.sample("compare", before.leak.inputs[0], job)
 
     def _entry_now(self, audit: AuditResult) -> Entry:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from madp_audit.auditing.budget import Budget
+from madp_audit.auditing.config import Budget
 from madp_audit.claims import ApproximateDP, Claim, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
@@ -16,7 +16,7 @@ from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.regression.declared import DeclaredNoise
 from madp_audit.regression.strict import Count, Strict, Text
 from madp_audit.sources import Command
-from madp_audit.verification import arguments
+from madp_audit.verification.options import Options, built_in, neighbours_of
 
 
 class ClaimSettings(Strict):
@@ -66,6 +66,24 @@ class ClaimSettings(Strict):
         return Command(self.command) if self.target is None else self.target
 
     @property
+    def options(self) -> Options:
+        """The audit that these settings ask for."""
+        return Options(
+            self.mechanism,
+            claim=self.claim,
+            pairs=self.input_pairs or None,
+            neighbours=self.relation,
+            outputs=self.output_values,
+            declared=self.law,
+            aux=self.aux_value,
+            samples=self.samples,
+            budget=self.budget,
+            floats=self.floats,
+            python=self.python,
+            timeout=self.timeout,
+        )
+
+    @property
     def is_built_in(self) -> bool:
         return self.target is not None and ":" not in self.target
 
@@ -104,8 +122,8 @@ class ClaimSettings(Strict):
     @cached_property
     def _inputs(self) -> tuple[Neighbours | None, list[tuple[Any, Any]]]:
         """The relation and the pairs. Where the settings have neither, a built-in target brings its own."""
-        if not (self.relation or self.pairs) and (entry := arguments.built_in(self.target)):
-            return arguments.neighbours_of(entry.neighbours), list(entry.pairs or ())
+        if not (self.relation or self.pairs) and (entry := built_in(self.target)):
+            return neighbours_of(entry.neighbours), list(entry.pairs or ())
         return self.relation, self.input_pairs
 
     @property

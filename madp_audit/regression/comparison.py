@@ -9,7 +9,7 @@ from madp_audit.auditing.attacks import Attack
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.scores import Column, DeclaredLoss
 from madp_audit.auditing.scores.score import listed
-from madp_audit.auditing.statistics.measures import reference_point
+from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.errors import UsageError
 from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.regression.baseline import DRAWS_FACTOR, Entry

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from madp_audit.auditing.budget import DEFAULT_SAMPLES, seconds_in
+from madp_audit.auditing.config import DEFAULT_SAMPLES, seconds_in
 from madp_audit.regression.claim_settings import ClaimSettings
 from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.strict import Draws, Strict

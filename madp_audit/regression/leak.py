@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.statistics.bounds import Evidence
+from madp_audit.auditing.statistics.evidence import EventCounts
 from madp_audit.neighbours.inputs import decode_input
 from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.fisher import shifts
@@ -51,12 +51,12 @@ class Leak(Strict):
 
     def at_least(self, alpha: float) -> float:
         """The excess is below this with probability at most alpha."""
-        p_low, q_high = Evidence(self.hits, self.draws, self.other_hits, self.draws, alpha).corners()
+        p_low, q_high = EventCounts(self.hits, self.draws, self.other_hits, self.draws, alpha).corners()
         return float(np.min(p_low - math.exp(self.epsilon) * q_high))
 
     def at_most(self, alpha: float) -> float:
         """The excess is above this with probability at most alpha."""
-        q_low, p_high = Evidence(self.other_hits, self.draws, self.hits, self.draws, alpha).corners()
+        q_low, p_high = EventCounts(self.other_hits, self.draws, self.hits, self.draws, alpha).corners()
         return float(np.max(p_high - math.exp(self.epsilon) * q_low))
 
     def __str__(self) -> str:

@@ -1,6 +1,6 @@
 """What an entry of format version 1 tells about the effort behind it, which it does not state."""
 
-from madp_audit.auditing.budget import DEFAULT_SAMPLES
+from madp_audit.auditing.config import DEFAULT_SAMPLES
 from madp_audit.regression.baseline import DRAWS_FACTOR, Entry
 from madp_audit.regression.effort import MOST_DRAWS_COMPARED, Effort
 

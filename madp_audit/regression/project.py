@@ -9,7 +9,7 @@ from madp_audit.regression.baseline import Entry, read_baseline
 from madp_audit.regression.claim_settings import ClaimSettings
 from madp_audit.regression.config import Config, find_config, read_config
 from madp_audit.regression.witnesses import WitnessFolder
-from madp_audit.verification import arguments
+from madp_audit.verification.options import outputs_of, pairs_of
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ def _require_runnable(path: Path, name: str, settings: ClaimSettings) -> None:
     """As far as that can be told without running the target."""
     try:
         with chdir(path.parent):
-            arguments.target_of(settings.mechanism, settings.aux_value, settings.python, settings.timeout)
-        arguments.pairs_of(settings.input_pairs, settings.relation)
-        arguments.outputs_of(settings.output_values, settings.relation)
+            settings.options.target()
+        pairs_of(settings.input_pairs, settings.relation)
+        outputs_of(settings.output_values, settings.relation)
     except MadpAuditError as error:
         raise UsageError(f"{path}: in [claims.{name}], {error}") from error

@@ -2,26 +2,23 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator
-from contextlib import chdir, closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
-from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat
-from madp_audit.auditing.drawing.jobs import Stream
+from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat, with_drawer
 from madp_audit.documents import plain
 from madp_audit.mechanisms import Additive, RandomizedResponse
 from madp_audit.neighbours.inputs import encode_input
 from madp_audit.progress import Progress
 from madp_audit.regression.claim_settings import ClaimSettings
 from madp_audit.regression.sampler import DrawsRepeat, Sampler
-from madp_audit.sources import BatchRaised
-from madp_audit.verification import AuditResult, Witness, arguments, audit, replay
-from madp_audit.verification.running import machines_for
+from madp_audit.verification import AuditResult, Witness
+from madp_audit.verification.live import run_audit, run_replay
+from madp_audit.verification.options import Options
 
 T = TypeVar("T")
 
@@ -39,57 +36,38 @@ class Runner:
 
     def audit(self, alpha: float) -> AuditResult:
         """The search. Under a waiver it goes on past the first violation, to find the worst."""
-        settings = self.settings
-        return self._audit(
-            samples=settings.samples, early_stop=settings.waiver is None, **self._options("audit", alpha)
-        )
+        options = replace(self._options("audit"), alpha=alpha, early_stop=self.settings.waiver is None)
+        with chdir(self.config.parent):
+            return run_audit(options)
 
     def audit_again(self, samples: int, alpha: float) -> AuditResult:
         """Another search, on fresh draws and with no limit on time."""
-        return self._audit(samples=samples, **self._options("audit again", alpha) | {"budget": None})
-
-    def _audit(self, **options: Any) -> AuditResult:
-        settings = self.settings
         with chdir(self.config.parent):
-            return audit(
-                settings.mechanism,
-                pairs=settings.input_pairs or None,
-                neighbours=settings.relation,
-                outputs=settings.output_values,
-                **options,
-            )
+            return run_audit(replace(self._options("audit again"), alpha=alpha, samples=samples, budget=None))
 
     def replay(self, witness: Witness, label: str, alpha: float) -> AuditResult:
         """Against today's claim and target, whatever the witness names."""
         with chdir(self.config.parent):
-            return replay(replace(witness, aux=None), self.settings.mechanism, **self._options(label, alpha))
+            return run_replay(witness, replace(self._options(label), alpha=alpha, samples=None))
 
     def sample(self, purpose: str, first_input: Any, job: Callable[[Sampler], T]) -> T:
-        """Run `job` on fresh draws. It starts again if the target needs single calls, or one process."""
-        singly, machines = False, replace(self.machines, isolate=self._isolated)
-        alone = Machines(1, isolate=self._isolated)
-        while True:
-            try:
-                with self._drawer(purpose, machines, singly=singly) as drawer:
-                    return job(Sampler(drawer, first_input))
-            except BatchRaised:
-                if singly:
-                    raise
-                singly = True
-            except WorkersRepeat:
-                if machines == alone:
-                    raise DrawsRepeat from None
-                machines = alone
+        """Run `job` on fresh draws."""
+        try:
+            return self._draw(self._options(purpose), lambda drawer: job(Sampler(drawer, first_input)))
+        except WorkersRepeat:
+            raise DrawsRepeat from None
 
     def starts_as_before(self, witness: Witness) -> bool:
         """Whether a new process repeats the audit's first draws, as code that is seeded on import does."""
         if (first := witness.first_draws) is None:
             return False
-        # In this process, an imported module would go on with its stream.
-        with self._drawer("restart", Machines(1, isolate=True), singly=False) as drawer:
-            with suppress(BatchRaised):
-                drawer.open(first.input, first.mark.draws, math.inf)
+
+        def repeats(drawer: Drawer) -> bool:
+            drawer.open(first.input, first.mark.draws, math.inf)
             return drawer.mark is not None and drawer.mark.digest == first.mark.digest
+
+        # In this process, an imported module would go on with its stream.
+        return self._draw(replace(self._options("restart"), workers=1, scheduler=None, isolate=True), repeats)
 
     @cached_property
     def own_inputs(self) -> dict[str, Any] | None:
@@ -98,47 +76,27 @@ class Runner:
         if settings.pairs or settings.neighbours or settings.declared or settings.is_built_in:
             return None
         with chdir(self.config.parent):
-            law = arguments.target_of(settings.mechanism, None, settings.python, settings.timeout)[0].function
+            law = settings.options.target()[0].function
         if isinstance(law, RandomizedResponse):
             return {"values": encode_input(list(law.values))}
         if isinstance(law, Additive):
             return plain({name: getattr(law, name) for name in ("sensitivity", "norm", "shape", "on_grid")})
         return None
 
-    @contextmanager
-    def _drawer(self, purpose: str, wanted: Machines, *, singly: bool) -> Iterator[Drawer]:
-        settings = self.settings
+    def _draw(self, options: Options, job: Callable[[Drawer], T]) -> T:
         with chdir(self.config.parent):
-            target, subject = arguments.target_of(
-                settings.mechanism, settings.aux_value, settings.python, settings.timeout
-            )
-            stream = Stream(target.one_at_a_time() if singly else target, (self._seed_for(purpose),))
-            machines = machines_for(subject, wanted.workers, wanted.scheduler, wanted.isolate)
-            # The products are small, so more threads would only spin.
-            with threadpool_limits(1, "blas"), closing(Drawer(stream, machines, self.progress)) as drawer:
-                yield drawer
+            return with_drawer(options.setup(options.target()[0], (options.rng,)), job)
 
-    def _options(self, purpose: str, alpha: float) -> dict[str, Any]:
-        settings = self.settings
-        return {
-            "claim": settings.claim,
-            "declared": settings.law,
-            "aux": settings.aux_value,
-            "budget": settings.budget,
-            "floats": settings.floats,
-            "python": settings.python,
-            "timeout": settings.timeout,
-            "isolate": self._isolated,
-            "alpha": alpha,
-            "rng": self._seed_for(purpose),
-            "workers": self.machines.workers,
-            "scheduler": self.machines.scheduler,
-            "progress": self.progress,
-        }
-
-    @property
-    def _isolated(self) -> bool:
-        return self.machines.isolate and not self.settings.is_built_in
+    def _options(self, purpose: str) -> Options:
+        machines = self.machines
+        return replace(
+            self.settings.options,
+            rng=self._seed_for(purpose),
+            workers=machines.workers,
+            scheduler=machines.scheduler,
+            isolate=machines.isolate and not self.settings.is_built_in,
+            progress=self.progress,
+        )
 
     def _seed_for(self, purpose: str) -> int:
         """Even under a fixed seed, no event is counted on the draws that chose it."""

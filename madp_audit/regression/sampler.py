@@ -30,7 +30,6 @@ class Sampler:
         self._drawer = drawer
         self._room: dict[int, int] = {}
         drawer.open(first_input, _OPENING_DRAWS, math.inf)
-        drawer.activity = "measuring the leak"
 
     def outcomes(self, x: Any, draws: int) -> Outcomes:
         """`draws` outcomes, or as many as fit in memory."""
@@ -62,7 +61,7 @@ class Sampler:
         if number not in self._room:
             (few,) = self._read([number], keep, _DRAWS_TO_SIZE_UP)
             width = max(int(few.widths.max()), 1)
-            self._drawer.width = max(self._drawer.width, width)
+            self._drawer.widen(width)
             varied = 2 * len(few.forms) > len(few)
             self._room[number] = (
                 min(rows_that_fit(2, width), _MOST_FORMS) if varied else rows_that_fit(2, width)
@@ -71,7 +70,7 @@ class Sampler:
 
     def _read(self, numbers: Sequence[int], reader: Reader, draws: int) -> list[Any]:
         drawer = self._drawer
-        drawer.expected_draws = drawer.drawn.total() + len(numbers) * draws
+        drawer.announce("measuring the leak", len(numbers) * draws)
         found = drawer.read(dict.fromkeys(numbers, reader), draws)
         if drawer.repeats:
             raise DrawsRepeat

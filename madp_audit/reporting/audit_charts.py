@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from madp_audit.accounting import PrivacyProfile
-from madp_audit.auditing.statistics.bounds import Evidence, Floats
-from madp_audit.auditing.statistics.measures import reference_point
+from madp_audit.auditing.statistics.bounds import Floats
+from madp_audit.auditing.statistics.evidence import EventCounts, reference_point
 from madp_audit.claims import ApproximateDP
 from madp_audit.reporting.charts import CLAIMED, MEASURED, PROVED, Axis, Chart, Look, Series
 from madp_audit.reporting.loss_chart import loss_chart
@@ -110,7 +110,7 @@ def _caveats(result: AuditResult) -> str:
     return text
 
 
-def _evidence(result: AuditResult) -> Evidence | None:
+def _evidence(result: AuditResult) -> EventCounts | None:
     return result.witness.evidence if result.witness else None
 
 
@@ -152,7 +152,7 @@ def _proved_errors(profile: PrivacyProfile) -> tuple[Floats, Floats]:
     return np.concatenate(([0], _FINE_RATES[:-1])), profile.tradeoff(_FINE_RATES)
 
 
-def _reached_misses(evidence: Evidence) -> Floats:
+def _reached_misses(evidence: EventCounts) -> Floats:
     """Mixing the event with a fixed guess reaches two straight lines. The weakest corner is certain."""
     corners = zip(*evidence.corners(), strict=True)
     curves = [np.interp(_RATES, [0, min(q, 1 - 1e-12), 1], [1, 1 - p, 0]) for p, q in corners]

@@ -1,10 +1,9 @@
 """The accountant and the auditor brought together, each as a check on the other."""
 
-from madp_audit.auditing.witness import Witness
+from madp_audit.verification.live import audit, replay
 from madp_audit.verification.logged import audit_samples
 from madp_audit.verification.loss import privacy_loss
-from madp_audit.verification.replaying import replay
 from madp_audit.verification.result import AuditResult, Interrupted
-from madp_audit.verification.running import audit
+from madp_audit.verification.witness import Witness
 
 __all__ = ["AuditResult", "Interrupted", "Witness", "audit", "audit_samples", "privacy_loss", "replay"]

@@ -8,24 +8,41 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from madp_audit.auditing.witness import Witness
 from madp_audit.documents import require_writable_folder, to_text
 from madp_audit.errors import UsageError
 from madp_audit.sources.fingerprints import is_installed
 from madp_audit.suite import DEFAULT_ALPHA, Suite, open_suites
 from madp_audit.text import lower_text, upper_text
 from madp_audit.verdict import Verdict
+from madp_audit.verification.live import audit
 from madp_audit.verification.result import AuditResult
-from madp_audit.verification.running import audit
+from madp_audit.verification.witness import Witness
 
 
 def assert_private(
     mechanism: Any, *, epsilon: float | None = None, delta: float = 0.0, pairs: Any = None, **options: Any
 ) -> AuditResult:
-    """Audit with the arguments of `audit`, and fail unless the claim is verified or not refuted.
+    """Audit a claim, and fail unless it is verified or not refuted.
 
-    Under pytest, `alpha` defaults to a share of the whole run's, and `rng` comes from the run's seed.
-    Elsewhere `alpha` defaults to 1e-6.
+    Args:
+        mechanism: As for `audit`.
+        epsilon: The claimed epsilon.
+        delta: The claimed delta.
+        pairs: Neighbouring inputs, as a list of pairs.
+        **options: Any other argument of `audit`. Under pytest, `alpha` defaults to a share of the whole
+            run's, and `rng` comes from the run's seed. Elsewhere `alpha` defaults to 1e-6.
+
+    Returns:
+        The result of the audit.
+
+    Raises:
+        AssertionError: With the result and a command that replays its witness.
+
+    Example:
+        >>> def count(x, rng, size):
+        ...     return x + rng.laplace(scale=1.0, size=size)
+        >>> print(assert_private(count, epsilon=1.0, pairs=[(0, 1)]).verdict)
+        not_refuted
     """
     __tracebackhide__ = True
     suite = open_suites[-1] if open_suites else None

@@ -8,8 +8,8 @@ import numpy as np
 
 from madp_audit.auditing.observations import MOSTLY_RAISED, Observations
 from madp_audit.auditing.selection.forecast import LEAST_WEIGHT
-from madp_audit.auditing.statistics.bounds import Evidence, binomial_lower, binomial_upper
-from madp_audit.auditing.statistics.measures import limit, measure, reference_point, refutes
+from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
+from madp_audit.auditing.statistics.evidence import EventCounts, limit, measure, reference_point, refutes
 from madp_audit.claims import Claim
 from madp_audit.text import shortened, upper_text
 
@@ -19,16 +19,16 @@ _WIDEST_BLIND_SPOT = 0.5
 _MOST_SAMPLES_ADVISED = 10**10
 
 
-def blind_spot(seen: Observations, counts: Evidence) -> str:
+def blind_spot(seen: Observations, counts: EventCounts) -> str:
     """In words, what a pass with these counts of its main event leaves open."""
     others = "other events and pairs" if seen.pilot_draws is None else "pairs that were not tried"
-    rarest = upper_text(_rarest(counts, seen.question.claim, seen.pilot_draws), 2)
+    rarest = upper_text(_rarest(counts, seen.config.claim, seen.pilot_draws), 2)
     return f"Events rarer than {rarest}, and so a true delta below that; {others}."
 
 
-def lack_of_power(seen: Observations, counts: Evidence | None) -> Iterator[str]:
+def lack_of_power(seen: Observations, counts: EventCounts | None) -> Iterator[str]:
     """The reasons, each with its remedy, why the draws could have missed a gross leak."""
-    question = seen.question
+    config = seen.config
     cause = f" One error was: {shortened(seen.traceback.splitlines()[-1], 200)}" if seen.traceback else ""
     if seen.raised_share >= MOSTLY_RAISED:
         yield (
@@ -36,28 +36,26 @@ def lack_of_power(seen: Observations, counts: Evidence | None) -> Iterator[str]:
             "Let each call start afresh, for example with a new privacy budget, or return a value for a "
             f"refusal.{cause}"
         )
-    elif seen.failing_pairs >= MOSTLY_RAISED * len(question.pairs):
+    elif seen.failing_pairs >= MOSTLY_RAISED * len(config.pairs):
         yield f"Nearly every call raised on {_pairs(seen)}. Give inputs that the code accepts.{cause}"
     if counts is None:
         yield "No event could have refuted this claim with so few draws."
-    elif not _sees_enough(counts, question.claim, seen.pilot_draws):
+    elif not _sees_enough(counts, config.claim, seen.pilot_draws):
         perfect = replace(counts, hits=counts.draws, other_hits=0, weight=LEAST_WEIGHT)
-        which = (
-            "Only an event in half of all runs or more" if refutes(perfect, question.claim) else "No event"
-        )
+        which = "Only an event in half of all runs or more" if refutes(perfect, config.claim) else "No event"
         yield f"{which} could have refuted this claim with so few draws. {_more_draws(seen, counts)}"
 
 
 def failing_pairs_note(seen: Observations) -> Iterator[str]:
-    if 0 < seen.failing_pairs < MOSTLY_RAISED * len(seen.question.pairs):
+    if 0 < seen.failing_pairs < MOSTLY_RAISED * len(seen.config.pairs):
         yield f"Nearly every call raised on {_pairs(seen)}, so little is known about those."
 
 
 def _pairs(seen: Observations) -> str:
-    return f"{seen.failing_pairs} of the {len(seen.question.pairs)} pairs"
+    return f"{seen.failing_pairs} of the {len(seen.config.pairs)} pairs"
 
 
-def _rarest(counts: Evidence, claim: Claim, pilot_draws: int | None) -> float:
+def _rarest(counts: EventCounts, claim: Claim, pilot_draws: int | None) -> float:
     """The least chance of an event that could have refuted the claim, had the other input never given it."""
     hits = np.unique(np.geomspace(1, counts.draws, 200).round())
     p = binomial_lower(hits, counts.draws, counts.alpha / 2)
@@ -66,20 +64,20 @@ def _rarest(counts: Evidence, claim: Claim, pilot_draws: int | None) -> float:
     return min(max(needed, _SIGHTINGS / pilot_draws if pilot_draws else 0), 1)
 
 
-def _sees_enough(counts: Evidence, claim: Claim, pilot_draws: int | None) -> bool:
+def _sees_enough(counts: EventCounts, claim: Claim, pilot_draws: int | None) -> bool:
     # A claim with a large delta allows common events, so there is no need to see those.
     delta = reference_point(claim).delta
     widest = max(_WIDEST_BLIND_SPOT, delta + (1 - delta) / 4)
     return float(upper_text(_rarest(counts, claim, pilot_draws), 2)) < widest
 
 
-def _more_draws(seen: Observations, counts: Evidence) -> str:
+def _more_draws(seen: Observations, counts: EventCounts) -> str:
     factor = 2
     while (samples := factor * max(seen.draws, counts.draws)) <= _MOST_SAMPLES_ADVISED:
         more = replace(counts, draws=factor * counts.draws, other_draws=factor * counts.other_draws)
-        if _sees_enough(more, seen.question.claim, seen.pilot_draws and factor * seen.pilot_draws):
+        if _sees_enough(more, seen.config.claim, seen.pilot_draws and factor * seen.pilot_draws):
             # Twice as many, since the audit may then share its alpha otherwise.
             advice = f"It takes about {float(upper_text(2 * samples, 1)):,.0f} draws on each input"
-            return advice + (", and so a larger budget." if seen.question.budget.timed else ".")
+            return advice + (", and so a larger budget." if seen.config.budget.timed else ".")
         factor *= 2
     return "No feasible number of draws could; declare the noise, so that its scale is tested instead."

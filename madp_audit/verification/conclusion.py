@@ -7,13 +7,13 @@ from typing import Any
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.scores import DeclaredLoss
-from madp_audit.auditing.statistics.measures import certified, reference_point, refutes
-from madp_audit.auditing.witness import Witness
+from madp_audit.auditing.statistics.evidence import reference_point, refutes
 from madp_audit.sources import Command
 from madp_audit.verdict import Verdict, decide
 from madp_audit.verification.blindness import blind_spot, failing_pairs_note, lack_of_power
 from madp_audit.verification.declarations import weigh_declarations
 from madp_audit.verification.result import AuditResult, Interrupted
+from madp_audit.verification.witness import Witness
 
 _INDEPENDENT = "Each call is an independent draw from a law that depends on its input alone."
 
@@ -30,15 +30,15 @@ class Subject:
 
 def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
     """Raises Interrupted, with the result, if the audit was."""
-    question, point = seen.question, reference_point(seen.question.claim)
+    config, point = seen.config, reference_point(seen.config.claim)
     findings = [] if seen.repeat and seen.repeat.voids_bounds else seen.findings
     real = [finding for finding in findings if not finding.on_bits]
     witness, float_witness = (_witness(seen, subject, findings, on_bits) for on_bits in (False, True))
-    if float_witness and not (witness and (witness.refutes_claim or question.floats != "fail")):
+    if float_witness and not (witness and (witness.refutes_claim or config.floats != "fail")):
         witness = float_witness if float_witness.refutes_claim or not witness else witness
     epsilon_lower = max((finding.evidence.epsilon_lower(point.delta) for finding in real), default=0.0)
     declared = weigh_declarations(seen, epsilon_lower)
-    counts = bool(witness and (question.floats == "fail" or not witness.on_bits))
+    counts = bool(witness and (config.floats == "fail" or not witness.on_bits))
     main = (real or findings)[0].evidence if findings else None
     powerless = list(lack_of_power(seen, main))
     verdict = decide(
@@ -49,7 +49,7 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
     )
     result = AuditResult(
         verdict=verdict,
-        claim=question.claim,
+        claim=config.claim,
         target=subject.name,
         epsilon_lower=epsilon_lower,
         delta_lower=max((finding.evidence.delta_lower(point.epsilon) for finding in real), default=0.0),
@@ -59,7 +59,7 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
         float_witness=float_witness,
         draws=seen.draws,
         total_draws=seen.total_draws,
-        alpha=question.alpha,
+        alpha=config.alpha,
         seed=seed,
         assumptions=(_INDEPENDENT, *declared.assumptions),
         notes=(*_notes(seen, verdict, powerless), *seen.notes, *declared.notes),
@@ -76,13 +76,13 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
 
 
 def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_bits: bool) -> Witness | None:
-    claim = seen.question.claim
+    claim = seen.config.claim
     own = [finding for finding in findings if finding.on_bits == on_bits]
     if not own:
         return None
     # An event that needs no declaration can be replayed by anyone.
     plain = [f for f in own if not isinstance(f.event.score, DeclaredLoss) and refutes(f.evidence, claim)]
-    best = max(plain or own, key=lambda finding: certified(finding.evidence, claim))
+    best = max(plain or own, key=lambda finding: finding.evidence.certified(claim))
     return Witness(
         best.pair,
         str(best.event),
@@ -94,7 +94,7 @@ def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_b
         subject.spec,
         subject.python,
         subject.aux,
-        seen.question.floats,
+        seen.config.floats,
         seen.first_draws,
     )
 
@@ -106,20 +106,3 @@ def _notes(seen: Observations, verdict: Verdict, powerless: list[str]) -> Iterat
         yield from powerless
     yield from sorted(seen.unread.cut) + sorted(seen.unread.skipped)
     yield from failing_pairs_note(seen)
-    if seen.drifting:
-        name = min(seen.drifting, key=lambda name: (len(name), name))
-        yield f"The output follows the order of the calls in {name}, so the inputs took turns at random."
-    if seen.kept_in_one_process:
-        yield "The target cannot be copied to workers, so one process drew. Name it as file.py:function."
-    if seen.rows_share_noise:
-        yield "The rows of a batch are not independent, so each draw was made by a call of its own."
-    if seen.resumed:
-        yield "Resumed from a checkpoint."
-    if seen.interrupted:
-        yield "Interrupted: the bounds are those that the draws so far certify."
-    elif (
-        seen.cut_short and verdict is not Verdict.VIOLATED and seen.question.budget.timed and not seen.repeat
-    ):
-        yield "The time ran out early: the bounds are those that the draws so far certify."
-    if 0 < seen.pairs_tried < len(seen.question.pairs):
-        yield f"The time allowed for only {seen.pairs_tried} of {len(seen.question.pairs)} pairs."

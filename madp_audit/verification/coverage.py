@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.question import Question
+from madp_audit.auditing.config import AuditConfig
 from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, Piecewise, RandomizedResponse
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.neighbours import Local, Neighbours, Numbers, Queries, Replace
@@ -21,10 +21,10 @@ _MOST_INPUTS_PAIRED = 150
 _ROUNDING = 1e-12
 
 
-def covers(law: Mechanism, question: Question, tested: Sequence[Pair]) -> bool:
-    if not all(law.are_neighbours(*pair) for pair in (*question.pairs, *tested)):
+def covers(law: Mechanism, config: AuditConfig, tested: Sequence[Pair]) -> bool:
+    if not all(law.are_neighbours(*pair) for pair in (*config.pairs, *tested)):
         return False
-    return question.neighbours is None or _covers_relation(law, question.neighbours)
+    return config.neighbours is None or _covers_relation(law, config.neighbours)
 
 
 def _covers_relation(law: Mechanism, neighbours: Neighbours) -> bool:

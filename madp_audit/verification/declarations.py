@@ -8,10 +8,10 @@ import numpy as np
 
 from madp_audit.accounting import PrivacyProfile, profile_of
 from madp_audit.accounting.accountant import REAL_NUMBERS
+from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.observations import Observations
-from madp_audit.auditing.question import Question
-from madp_audit.auditing.statistics.measures import reference_point
+from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import ApproximateDP
 from madp_audit.mechanisms import Mechanism
 from madp_audit.text import lower_text, upper_text
@@ -37,21 +37,25 @@ class Declared:
 
 
 def weigh_declarations(seen: Observations, epsilon_lower: float) -> Declared:
-    law = _from_law(seen, seen.question.declared, epsilon_lower) if seen.question.declared else None
-    census = _from_census(seen)
-    if law and (not census or law.counterexample or law.departure or (law.proved and not census.departure)):
+    law = _from_law(seen, seen.config.declared, epsilon_lower) if seen.config.declared else None
+    empirical = _from_counts(seen)
+    if law and (
+        not empirical or law.counterexample or law.departure or (law.proved and not empirical.departure)
+    ):
         return law
-    return replace(census, notes=(*census.notes, *(law.notes if law else ()))) if census else Declared()
+    return (
+        replace(empirical, notes=(*empirical.notes, *(law.notes if law else ()))) if empirical else Declared()
+    )
 
 
 def _from_law(seen: Observations, law: Mechanism, epsilon_lower: float) -> Declared:
-    question, test = seen.question, seen.law_test
+    config, test = seen.config, seen.law_test
     departure = test.departure if test else None
-    if not coverage.covers(law, question, [finding.pair for finding in seen.findings]):
+    if not coverage.covers(law, config, [finding.pair for finding in seen.findings]):
         note = "The declared law is not known to cover all of the neighbours, so it gives no upper bound."
         return Declared(departure=departure, notes=(note,))
     profile = profile_of(law)
-    upper = profile.epsilon(reference_point(question.claim).delta)
+    upper = profile.epsilon(reference_point(config.claim).delta)
     if epsilon_lower > upper:
         shown, allowed = lower_text(epsilon_lower), upper_text(upper)
         departure = f"the draws show epsilon >= {shown}, but the declared law gives at most {allowed}"
@@ -59,33 +63,33 @@ def _from_law(seen: Observations, law: Mechanism, epsilon_lower: float) -> Decla
     # The accountant speaks of the declaration, which says nothing about code that does not follow it.
     if test is None or departure or seen.repeat:
         return bounded
-    parts = check_parts(law, profile, test, question) if law.parts() else PartsCheck()
+    parts = check_parts(law, profile, test, config) if law.parts() else PartsCheck()
     if parts.contradiction:
         return Declared(departure=parts.contradiction)
     if parts.doubt:
         return Declared(notes=(parts.doubt,))
-    tested = replace(bounded, assumptions=(_as_declared(test, question), *profile.assumptions))
-    if profile.satisfies(question.claim):
+    tested = replace(bounded, assumptions=(_as_declared(test, config), *profile.assumptions))
+    if profile.satisfies(config.claim):
         if test.doubt:
             return replace(bounded, notes=(f"The declared law decides nothing. {test.doubt}",))
-        if question.floats == "fail" and REAL_NUMBERS in profile.assumptions:
+        if config.floats == "fail" and REAL_NUMBERS in profile.assumptions:
             return replace(tested, notes=("The proof is for real numbers, and does not cover float bits.",))
         return replace(tested, proved=True)
-    if not parts.overstated and (found := _counterexample(law, test, question)):
+    if not parts.overstated and (found := _counterexample(law, test, config)):
         return replace(tested, counterexample=found)
     note = "The declared law does not prove the claim for all the inputs that it allows."
     return replace(bounded, notes=(note, *filter(None, [test.doubt])))
 
 
-def _counterexample(law: Mechanism, test: LawTest, question: Question) -> str | None:
+def _counterexample(law: Mechanism, test: LawTest, config: AuditConfig) -> str | None:
     """How the law breaks the claim on a pair on which the code was seen to follow it."""
     laws = filter(None, (coverage.law_on(law, pair) for pair in test.pairs[:_MOST_PAIRS_ACCOUNTED]))
-    return next(filter(None, (profile_of(own).counterexample(question.claim) for own in laws)), None)
+    return next(filter(None, (profile_of(own).counterexample(config.claim) for own in laws)), None)
 
 
-def _as_declared(test: LawTest, question: Question) -> str:
+def _as_declared(test: LawTest, config: AuditConfig) -> str:
     # The information about its scale in one Laplace draw, as the binomial tests use it, is about 0.6.
-    errors = math.sqrt(2 * math.log(3000 / question.declaration_alpha)) + 1.5
+    errors = math.sqrt(2 * math.log(3000 / (config.alpha * config.declaration_share))) + 1.5
     reach = min(errors / math.sqrt(0.6 * max(test.draws, 1)), 1.0)
     others = f", and by fewer on {len(test.inputs) - 2} more{_span(test.inputs)}" * (len(test.inputs) > 2)
     return (
@@ -103,14 +107,14 @@ def _span(inputs: list[Any]) -> str:
     return f", with {kind} from {numbers.min():.3g} to {numbers.max():.3g}" if kind and numbers.size else ""
 
 
-def _from_census(seen: Observations) -> Declared | None:
-    census, claim = seen.census, seen.question.claim
-    if census is None or (seen.repeat and seen.repeat.voids_bounds):
+def _from_counts(seen: Observations) -> Declared | None:
+    empirical, claim = seen.empirical, seen.config.claim
+    if empirical is None or (seen.repeat and seen.repeat.voids_bounds):
         return None
-    if census.undeclared:
-        return Declared(departure=f"the output {census.undeclared} is not among the declared ones")
-    if census.epsilon is None:
+    if empirical.undeclared:
+        return Declared(departure=f"the output {empirical.undeclared} is not among the declared ones")
+    if empirical.epsilon is None:
         note = "One declared output came in several types or bit patterns, so the draws give no upper bound."
         return Declared(notes=(note,))
-    proved = isinstance(claim, ApproximateDP) and census.epsilon <= claim.epsilon and seen.repeat is None
-    return Declared(census.epsilon, proved, assumptions=(_COMPLETE, _READ))
+    proved = isinstance(claim, ApproximateDP) and empirical.epsilon <= claim.epsilon and seen.repeat is None
+    return Declared(empirical.epsilon, proved, assumptions=(_COMPLETE, _READ))

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.budget import MAX_SAMPLES, Budget
+from madp_audit.auditing.config import MAX_SAMPLES, AuditConfig, Budget
 from madp_audit.auditing.logged import Chunks, Log, Sample, observe_logs
 from madp_audit.auditing.outcomes import Unread
-from madp_audit.auditing.question import Question
 from madp_audit.auditing.reconciling import (
     Difference,
     Rounding,
@@ -20,12 +19,13 @@ from madp_audit.auditing.reconciling import (
     mostly_failed,
     rewritten,
 )
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError
 from madp_audit.progress import Progress, silent
 from madp_audit.sources.logs import Side
 from madp_audit.verdict import Verdict
-from madp_audit.verification import arguments
+from madp_audit.verification import options
 from madp_audit.verification.conclusion import Subject, conclude
 from madp_audit.verification.result import AuditResult
 
@@ -51,16 +51,35 @@ def audit_samples(
 ) -> AuditResult:
     """Test a claim on the outputs of independent runs on two neighbouring inputs, in any order.
 
-    Each of `first` and `second` is a list or an array of outputs, or a function that yields them in such
-    chunks. A function is called at least twice and must yield the same outputs each time.
-
     Counters and timestamps are left out, and differences in how the sides are written are reconciled. If
-    the verdict hangs on one that the mechanism may have caused, UsageError says so. `two_writers` states
-    that different code wrote the sides, so that such differences are no leak.
+    the verdict hangs on one that the mechanism may have caused, UsageError says so.
+
+    Args:
+        first: The outputs on one input: a list, an array, a data frame, or a function that yields them in
+            such chunks. A function is called at least twice and must yield the same outputs each time.
+        second: The outputs on its neighbour.
+        epsilon: The claimed epsilon.
+        delta: The claimed delta.
+        claim: Instead of those two, a claim as for `audit`.
+        alpha: The chance that a bound is wrong.
+        rng: A seed or a numpy Generator, for the split into rows that select and rows that certify.
+        floats: What a leak through the bits of floats does: "report", "fail" or "skip".
+        names: What the result calls the two inputs.
+        two_writers: Whether different code wrote the sides, so that types, shapes and digits are no leak.
+        progress: A function that is called with updates.
+
+    Returns:
+        The verdict, the lower bound, and the witness.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> first, second = (x + rng.laplace(scale=0.3, size=5000) for x in (0, 1))
+        >>> print(audit_samples(first, second, epsilon=1.0, rng=0).verdict)
+        violated
     """
-    stated, seed = arguments.claim_of(epsilon, delta, claim), arguments.seed_of(rng)
-    question = Question(
-        stated, [names], Budget(MAX_SAMPLES), require_alpha(alpha), arguments.require_floats(floats), False
+    stated, seed = options.claim_of(epsilon, delta, claim), options.seed_of(rng)
+    config = AuditConfig(
+        stated, [names], Budget(MAX_SAMPLES), require_alpha(alpha), options.require_floats(floats), False
     )
     seeds = np.random.SeedSequence(seed, spawn_key=(_OWN_STREAM,)).spawn(2)
     # One NaN turns a whole array of integers into floats, so there a type is no output of the mechanism.
@@ -73,12 +92,9 @@ def audit_samples(
         for name, side, other, own in zip(names, (first, second), (second, first), seeds, strict=True)
     ]
     survey = Survey()
-    samples = [
-        Sample(replace(log, chunks=partial(survey.watching, side, log.chunks())), progress)
-        for side, log in enumerate(logs)
-    ]
+    samples = [Sample(log, progress, partial(survey.watching, side)) for side, log in enumerate(logs)]
     found = differences(survey, writers)
-    audit = _Audit(logs, survey, question, seed, progress, _failures(logs, survey, found))
+    audit = _Audit(logs, survey, config, seed, progress, _failures(logs, survey, found))
     if not any(each.edit for each in found):
         return audit.of(logs, samples, found)
     del samples
@@ -91,7 +107,7 @@ class _Audit:
 
     logs: Sequence[Log]
     survey: Survey
-    question: Question
+    config: AuditConfig
     seed: int
     progress: Progress
     failures: Unread
@@ -106,7 +122,7 @@ class _Audit:
         return self.of(logs, [Sample(log, self.progress) for log in logs], found)
 
     def of(self, logs: Sequence[Log], samples: Sequence[Sample], found: Sequence[Difference]) -> AuditResult:
-        seen = observe_logs(logs, samples, self.question, self.progress)
+        seen = observe_logs(samples, self.config, Ledger(self.config.alpha), self.progress)
         seen.unread |= self.failures
         seen.notes += _notes(found)
         return conclude(seen, Subject(" and ".join(log.name for log in logs)), self.seed)

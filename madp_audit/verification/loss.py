@@ -3,25 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.budget import require_samples
-from madp_audit.auditing.drawing import Drawer, Machines
-from madp_audit.auditing.drawing.jobs import Stream
+from madp_audit.auditing.config import require_samples
+from madp_audit.auditing.drawing import Drawer, Setup, with_drawer
 from madp_audit.auditing.loss_cells import Cells, chance_bounds, choose_cells
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.selection.pilot import Pilot
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.claims import require_alpha
 from madp_audit.errors import TargetError
 from madp_audit.mechanisms import Mechanism
-from madp_audit.progress import silent
-from madp_audit.sources import BatchRaised, Target
-from madp_audit.verification import arguments
+from madp_audit.verification.options import Options, seed_of
 
 _PILOT_SHARE = 0.1
 
@@ -58,15 +55,33 @@ def privacy_loss(
     alpha: float = 0.05,
     rng: Any = None,
 ) -> PrivacyLoss:
-    """Exact for a `Mechanism`. Otherwise from draws: for each value if they are discrete, else by bin."""
-    draws, level, seed = require_samples(samples), require_alpha(alpha), arguments.seed_of(rng)
-    target, _ = arguments.target_of(mechanism, aux, None, None)
+    """Give the privacy loss c(o) = |ln(P[M(aux, d) = o] / P[M(aux, d2) = o])| of single outcomes.
+
+    It is exact for a Mechanism. For other code it is estimated from draws: for each value of a discrete
+    output, or for each bin of a continuous one.
+
+    Args:
+        mechanism: As for `audit`.
+        d: One input.
+        d2: Its neighbour.
+        aux: Passed to a mechanism that takes `aux`.
+        samples: The most draws on each input.
+        alpha: The chance that any of the bounds is wrong.
+        rng: A seed or a numpy Generator.
+
+    Returns:
+        An object whose `at(outcome)` has the `estimate`, its bounds `low` and `high`, and the `cell`.
+
+    Example:
+        >>> from madp_audit.mechanisms import Additive, Laplace
+        >>> privacy_loss(Additive(Laplace(2.0), 1.0), 0.0, 1.0).at(-3.0).estimate
+        0.5
+    """
+    draws, ledger, seed = require_samples(samples), Ledger(require_alpha(alpha)), seed_of(rng)
+    target, _ = Options(mechanism, aux=aux).target()
     if isinstance(law := target.function, Mechanism):
         return PrivacyLoss(True, (), partial(_exact, law, (d, d2)))
-    try:
-        cells, counts = _counted(target, (d, d2), draws, seed)
-    except BatchRaised:
-        cells, counts = _counted(target.one_at_a_time(), (d, d2), draws, seed)
+    cells, counts = with_drawer(Setup(target, (seed, 0)), partial(_counted, (d, d2), draws))
     names = {key: name for side in counts for key, name in side}
     totals = [Counter[Hashable]() for _ in counts]
     for total, side in zip(totals, counts, strict=True):
@@ -74,7 +89,9 @@ def privacy_loss(
             total[key] += count
     keys = sorted(names, key=lambda key: (key, "") if isinstance(key, int) else (0, names[key]))
     hits = np.array([[total[key] for key in keys] for total in totals])
-    losses = dict(zip(keys, _estimates([names[key] for key in keys], hits, level), strict=True))
+    losses = dict(
+        zip(keys, _estimates([names[key] for key in keys], hits, ledger.draw(tests=2)), strict=True)
+    )
     return PrivacyLoss(False, tuple(losses.values()), partial(_estimated, cells, losses))
 
 
@@ -94,24 +111,21 @@ def _estimated(cells: Cells, losses: dict[Hashable, Loss], outcome: Any) -> Loss
     return losses.get(key, Loss(math.nan, 0.0, math.inf, name, (0, 0)))
 
 
-def _counted(
-    target: Target, pair: tuple[Any, Any], draws: int, seed: int
-) -> tuple[Cells, list[Counter[Any]]]:
-    with closing(Drawer(Stream(target, (seed, 0)), Machines(1), silent)) as drawer:
-        opened = len(drawer.open(pair[0], 1, math.inf).outcomes)
-        pilot = Pilot(drawer, target.name)
-        spent = opened + pilot.grow([pair], max(int(draws * _PILOT_SHARE), min(draws // 3, 200), 1))
-        pilot.require_some_output()
-        with np.errstate(all="ignore"):
-            cells = choose_cells(pilot.outcomes(pair), draws)
-        counts = drawer.read(dict.fromkeys(drawer.inputs.numbers(pair), cells.count), max(draws - spent, 1))
-        if pilot.cycles or drawer.repeats:
-            raise TargetError(f"the random stream of {target.name} repeats, so its draws give no estimate")
-        return cells, list(counts.values())
+def _counted(pair: tuple[Any, Any], draws: int, drawer: Drawer) -> tuple[Cells, list[Counter[Any]]]:
+    opened, pilot = len(drawer.open(pair[0], 1, math.inf).outcomes), Pilot(drawer)
+    spent = opened + pilot.grow([pair], max(int(draws * _PILOT_SHARE), min(draws // 3, 200), 1))
+    pilot.require_some_output()
+    with np.errstate(all="ignore"):
+        cells = choose_cells(pilot.outcomes(pair), draws)
+    counts = drawer.read(dict.fromkeys(drawer.inputs.numbers(pair), cells.count), max(draws - spent, 1))
+    if pilot.cycles or drawer.repeats:
+        name = drawer.setup.target.name
+        raise TargetError(f"the random stream of {name} repeats, so its draws give no estimate")
+    return cells, list(counts.values())
 
 
 def _estimates(names: list[str], hits: np.ndarray, alpha: float) -> list[Loss]:
-    (p_low, p_high), (q_low, q_high) = (chance_bounds(side, side.sum(), alpha / 2) for side in hits)
+    (p_low, p_high), (q_low, q_high) = (chance_bounds(side, side.sum(), alpha) for side in hits)
     with np.errstate(divide="ignore"):
         estimate = np.abs(np.log(hits[0]) - np.log(hits[1]))
         low = np.maximum(np.log(np.maximum(p_low / q_high, q_low / p_high)), 0.0)

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from madp_audit.accounting import PrivacyProfile
-from madp_audit.auditing.declarations.law import PARTS_SHARE, LawTest
-from madp_audit.auditing.question import Question
+from madp_audit.auditing.config import AuditConfig
+from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours.values import identity
@@ -39,14 +39,14 @@ class PartsCheck:
     overstated: bool = False
 
 
-def check_parts(law: Mechanism, profile: PrivacyProfile, test: LawTest, question: Question) -> PartsCheck:
+def check_parts(law: Mechanism, profile: PrivacyProfile, test: LawTest, config: AuditConfig) -> PartsCheck:
     """Compare `profile`, which comes from the law's parts, with the draws on every pair that ran."""
     if not test.samples:
         return PartsCheck()
     epsilons = sorted({0.0, *(own for delta in _DELTAS if (own := profile.epsilon(delta)) < math.inf)})
     allowed = {epsilon: profile.delta(epsilon) for epsilon in epsilons}
-    terms = [*_by_density(law, test, question, epsilons), *_by_attack(test)]
-    level, doubt = question.declaration_alpha * PARTS_SHARE / max(len(terms), 1), None
+    terms = [*_by_density(law, test, config, epsilons), *_by_attack(test)]
+    level, doubt = test.ledger.draw(tests=len(terms)), None
     for pair, epsilon, values, span in terms:
         first, second = (shortened(repr(x)) for x in pair)
         where = f"at epsilon {epsilon:.4g} on the inputs {first} and {second}"
@@ -70,11 +70,13 @@ def check_parts(law: Mechanism, profile: PrivacyProfile, test: LawTest, question
 _Terms = tuple[tuple[Any, Any], float, Floats, float]
 
 
-def _by_density(law: Mechanism, test: LawTest, question: Question, epsilons: list[float]) -> Iterator[_Terms]:
+def _by_density(
+    law: Mechanism, test: LawTest, config: AuditConfig, epsilons: list[float]
+) -> Iterator[_Terms]:
     """Delta is E[(1 - e^(epsilon - L))+] for the privacy loss L."""
     for x, draws in zip(test.inputs, test.samples, strict=True):
-        far_out = not any(x is own for pair in (test.inputs[:2], *question.pairs) for own in pair)
-        for other in _partners(law, x, [(test.inputs[0], test.inputs[1]), *question.pairs]):
+        far_out = not any(x is own for pair in (test.inputs[:2], *config.pairs) for own in pair)
+        for other in _partners(law, x, [(test.inputs[0], test.inputs[1]), *config.pairs]):
             with np.errstate(all="ignore"):
                 loss = law.log_density(draws, x) - law.log_density(draws, other)
                 for epsilon in epsilons:

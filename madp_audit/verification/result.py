@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.statistics.measures import reference_point
-from madp_audit.auditing.witness import Witness
+from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import ApproximateDP, Claim, claim_to_json
 from madp_audit.documents import plain
 from madp_audit.text import exact_text, lower_text, upper_text
 from madp_audit.verdict import Verdict
+from madp_audit.verification.witness import Witness
 
 if TYPE_CHECKING:
     from madp_audit.accounting import PrivacyProfile

@@ -14,10 +14,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from madp_audit.auditing.witness import Witness
 from madp_audit.errors import UsageError
 from madp_audit.sources import Command
 from madp_audit.sources.fingerprints import is_installed
+from madp_audit.verification.witness import Witness
 
 _LIBRARY_PATH = re.compile(r"/(lib\w*/(python|pypy)\d[\w.]*|node_modules|__pypackages__|[^/]+\.egg)/")
 # What a virtual environment, a conda one and a folder of `pip install --target` have at their top.

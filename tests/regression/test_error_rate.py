@@ -31,9 +31,9 @@ def spent(monkeypatch):
 
         monkeypatch.setattr(module, name, watched)
 
-    watch(runner, "audit", "search", lambda *_, alpha, **__: alpha)
-    watch(runner, "replay", "replays", lambda *_, alpha, **__: alpha)
-    watch(leak, "Evidence", "rises", lambda *given: given[4])
+    watch(runner, "run_audit", "search", lambda options: options.alpha)
+    watch(runner, "run_replay", "replays", lambda witness, options: options.alpha)
+    watch(leak, "EventCounts", "rises", lambda *given: given[4])
     for module, kind in ((leak, "moves"), (snapshot, "cells")):
         watch(module, "shifts", kind, lambda hits, *given: len(hits) * given[-1])
     # A part counts for the baseline and for today, since the baseline does not list them all.
@@ -62,15 +62,15 @@ def test_a_second_audit_has_fresh_draws_and_only_a_share_that_is_unspent(
     waiver, audits, release, accept, check, monkeypatch
 ):
     """With a waiver the baseline holds a leak, whose comparison takes that share."""
-    asked, audit = [], runner.audit
+    asked, audit = [], runner.run_audit
 
-    def undecided(*given, **named):
-        asked.append((named["alpha"], named["rng"]))
-        return replace(audit(*given, **named), verdict=Verdict.NOT_REFUTED)
+    def undecided(options):
+        asked.append((options.alpha, options.rng))
+        return replace(audit(options), verdict=Verdict.NOT_REFUTED)
 
     release(NOISY, declared="{ noise = 'laplace', scale = 2, sensitivity = 1 }", waiver=waiver)
     accept()
-    monkeypatch.setattr(runner, "audit", undecided)
+    monkeypatch.setattr(runner, "run_audit", undecided)
     check()
     alphas, seeds = zip(*asked, strict=True)
     assert (alphas, len(set(seeds))) == ((ALPHA / 2, ALPHA / 4)[:audits], audits)

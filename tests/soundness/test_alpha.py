@@ -8,13 +8,12 @@ import pytest
 from scipy import stats
 
 from madp_audit import Interrupted, Local, audit, audit_samples, replay
-from madp_audit.auditing import certification
-from madp_audit.auditing.certification import Counts, Tally
-from madp_audit.auditing.declarations import census, conformance
-from madp_audit.auditing.plan import Plan, Trial
-from madp_audit.auditing.selection import planner
+from madp_audit.auditing import live, pipeline
+from madp_audit.auditing.declarations import conformance, outputs
+from madp_audit.auditing.plan import Hits, Plan, Tally, Trial
 from madp_audit.auditing.statistics import uniformity
 from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
+from madp_audit.auditing.statistics.ledger import Ledger, Overdrawn
 from madp_audit.mechanisms import Additive, Laplace, RandomizedResponse
 from madp_audit.verification import logged, parts
 
@@ -27,7 +26,7 @@ def level_of_every_look(plan):
     totals = []
     for looks in range(1, len(plan.looks) + 1):
         hits = np.zeros((2, len(plan.trials)), dtype=int)
-        found = Tally(plan, Counts((hits,) * looks)).findings()
+        found = Tally(plan, Ledger(plan.alpha), Hits((hits,) * looks)).findings()
         totals += [(place, own.evidence.draws, own.evidence.alpha) for place, own in enumerate(found)]
     return sum(alpha for _, _, alpha in set(totals))
 
@@ -46,11 +45,11 @@ def spent(monkeypatch):
 
         monkeypatch.setattr(owner, name, recording)
 
-    record(certification.Certifier, "run", "events", lambda _, tally, *rest: level_of_every_look(tally.plan))
+    record(pipeline, "Tally", "events", lambda plan, ledger: level_of_every_look(plan))
     record(conformance, "nonuniformity", "law", lambda ranks, shape, alpha, joint: alpha)
     record(parts, "_least_mean", "parts", lambda values, span, alpha: alpha)
     for bound in ("binomial_lower", "binomial_upper"):
-        record(census, bound, "outputs", lambda counts, draws, level: counts.size * level)
+        record(outputs, bound, "outputs", lambda counts, draws, level: counts.size * level)
     return levels
 
 
@@ -107,6 +106,15 @@ def test_a_leak_through_bits_on_another_pair_shares_alpha_too(spent):
     assert total(spent) <= ALPHA
 
 
+def test_a_ledger_gives_out_its_alpha_and_no_more():
+    ledger = Ledger(ALPHA)
+    own = ledger.set_aside(0.25)
+    assert (ledger.draw(0.75, tests=3), own.draw(0.5)) == pytest.approx((ALPHA / 4, ALPHA / 8))
+    for overdraft in (lambda: ledger.draw(1e-6), lambda: own.set_aside(0.6), lambda: own.draw(-0.1)):
+        with pytest.raises(Overdrawn):
+            overdraft()
+
+
 def test_a_replay_spends_alpha_once(spent):
     witness = audit(truncated, epsilon=1, pairs=[(0.0, 1.0)], **QUICK).witness
     spent["events"].clear()
@@ -123,14 +131,16 @@ def test_the_events_on_logs_share_alpha(monkeypatch):
 
 
 def test_an_interrupt_during_selection_pays_for_every_pair_and_size(monkeypatch):
-    calls, found, salvage = itertools.count(), [], planner.Planner.salvage
+    calls, found, real = itertools.count(), [], live.observe_logs
 
     def interrupted(x, rng):
         if next(calls) == 900:
             raise KeyboardInterrupt
         return x + rng.laplace()
 
-    monkeypatch.setattr(planner.Planner, "salvage", lambda self: found.extend(salvage(self)) or found)
+    monkeypatch.setattr(
+        live, "observe_logs", lambda *given: found.extend((seen := real(*given)).findings) or seen
+    )
     with pytest.raises(Interrupted):
         audit(
             interrupted, epsilon=1, pairs=[(0.0, 1.0), (2.0, 3.0), (4.0, 5.0)], alpha=ALPHA, rng=0, workers=1
@@ -151,8 +161,11 @@ def test_the_exact_chance_of_a_false_accusation_at_any_look_is_within_alpha(earl
             draws,
         )
         for hits in range(int(delta * draws), draws + 1):
-            counts = Counts((np.array([[hits], [0]]),) * (look + 1))
-            if binomial_lower(hits, draws, Tally(plan, counts).findings()[0].evidence.alpha) > delta:
+            counts = Hits((np.array([[hits], [0]]),) * (look + 1))
+            if (
+                binomial_lower(hits, draws, Tally(plan, Ledger(0.2), counts).findings()[0].evidence.alpha)
+                > delta
+            ):
                 alive[hits:] = 0
                 break
     assert 0.1 < 1 - alive.sum() <= 0.2
@@ -189,4 +202,6 @@ def test_the_least_mean_is_rarely_above_the_true_one(chance):
 def test_the_upper_bound_from_counts_takes_the_worse_end_of_every_chance():
     tallies = [{(0, 0): 700, (1, 1): 300}, {(0, 0): 300, (1, 1): 700}]
     worst = binomial_upper(700, 1000, ALPHA / 8) / binomial_lower(300, 1000, ALPHA / 8)
-    assert census._census(tallies, 2, 1000, 0.0, ALPHA).epsilon == pytest.approx(math.log(worst), abs=1e-6)
+    assert outputs._from_counts(tallies, 2, 1000, 0.0, Ledger(ALPHA)).epsilon == pytest.approx(
+        math.log(worst), abs=1e-6
+    )

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from madp_audit.auditing.loss_cells import chance_bounds
-from madp_audit.auditing.statistics.bounds import Evidence, binomial_lower, binomial_upper
+from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
+from madp_audit.auditing.statistics.evidence import EventCounts
 
 
 def test_bounds_match_their_closed_forms_at_the_ends():
@@ -52,7 +53,7 @@ def test_a_limit_at_trillions_of_draws_is_on_the_safe_side():
 def test_the_exact_chance_of_overstating_epsilon_is_within_alpha(weight):
     draws, others, alpha = 14, 20, 0.1
     table = [
-        [Evidence(k, draws, j, others, alpha, weight) for j in range(others + 1)] for k in range(draws + 1)
+        [EventCounts(k, draws, j, others, alpha, weight) for j in range(others + 1)] for k in range(draws + 1)
     ]
     worst = 0.0
     for delta in (0.0, 0.1):
@@ -68,16 +69,16 @@ def test_the_exact_chance_of_overstating_epsilon_is_within_alpha(weight):
 
 def test_one_joint_test_beats_two_intervals():
     separate = math.log(binomial_lower(50_000, 10**5, 0.025) / binomial_upper(18_394, 10**5, 0.025))
-    assert separate + 0.004 < Evidence(50_000, 10**5, 18_394, 10**5, 0.05, 0.18).epsilon_lower() < 1
+    assert separate + 0.004 < EventCounts(50_000, 10**5, 18_394, 10**5, 0.05, 0.18).epsilon_lower() < 1
 
 
 @settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.integers(1, 10**6), st.integers(0, 10**6), st.floats(1e-12, 0.2), st.floats(0.01, 0.99))
 def test_weaker_evidence_never_gives_a_higher_bound(hits, others, alpha, weight):
     draws = 2 * 10**6
-    bound = Evidence(hits, draws, others, draws, alpha, weight).epsilon_lower()
-    assert Evidence(hits - 1, draws, others + 1, draws, alpha, weight).epsilon_lower() <= bound + 1e-9
-    assert Evidence(hits, draws, others, draws, alpha / 100, weight).epsilon_lower() <= bound + 1e-9
+    bound = EventCounts(hits, draws, others, draws, alpha, weight).epsilon_lower()
+    assert EventCounts(hits - 1, draws, others + 1, draws, alpha, weight).epsilon_lower() <= bound + 1e-9
+    assert EventCounts(hits, draws, others, draws, alpha / 100, weight).epsilon_lower() <= bound + 1e-9
     assert bound <= max(math.log(hits / max(others, 0.5)), 0)
 
 
@@ -102,7 +103,7 @@ def test_the_corners_cover_all_that_the_joint_test_accepts_and_little_more(weigh
     joint = stats.norm.sf(weight**0.5 * z_p + (1 - weight) ** 0.5 * z_q)
     # One percent of alpha goes to each tail by itself.
     accepted = (joint > 0.98 * alpha) & (tails[0] > 0.01 * alpha) & (tails[1] > 0.01 * alpha)
-    evidence = Evidence(hits, draws, others, draws, alpha, weight)
+    evidence = EventCounts(hits, draws, others, draws, alpha, weight)
     for delta in (0.0, 0.2):
         least = np.log((p - delta) / q)[accepted].min()
         assert least - 0.008 < evidence.epsilon_lower(delta) <= least

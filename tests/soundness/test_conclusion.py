@@ -6,29 +6,29 @@ from dataclasses import replace
 import pytest
 
 from madp_audit import ApproximateDP, Local, Verdict
-from madp_audit.auditing.budget import Budget
-from madp_audit.auditing.declarations.census import Census
+from madp_audit.auditing.config import AuditConfig, Budget
 from madp_audit.auditing.declarations.law import LawTest
+from madp_audit.auditing.declarations.outputs import EmpiricalBound
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.observations import Observations, Repeat
 from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.plan import Finding
-from madp_audit.auditing.question import Question
 from madp_audit.auditing.scores import Column
-from madp_audit.auditing.statistics.bounds import Evidence
+from madp_audit.auditing.statistics.evidence import EventCounts
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.mechanisms import Additive, Laplace
 from madp_audit.verification.conclusion import Subject, conclude
 
 PAIR = (0.0, 1.0)
 RIGHT, TOO_LITTLE = Additive(Laplace(1.0), 1.0), Additive(Laplace(0.5), 1.0)
-TESTED = LawTest([PAIR], draws=5000, inputs=list(PAIR))
-UNTESTED = LawTest(doubt="Too few draws.", draws=5, inputs=list(PAIR))
+TESTED = LawTest(Ledger(0.001), [PAIR], draws=5000, inputs=list(PAIR))
+UNTESTED = LawTest(Ledger(0.001), doubt="Too few draws.", draws=5, inputs=list(PAIR))
 CUT = Unread(cut=frozenset({"y was not read."}))
 
 
 def finding(hits, other_hits, draws=10_000, on_bits=False):
     return Finding(
-        PAIR, Event(Column("y"), 0.5, None), Evidence(hits, draws, other_hits, draws, 0.04), on_bits, False
+        PAIR, Event(Column("y"), 0.5, None), EventCounts(hits, draws, other_hits, draws, 0.04), on_bits, False
     )
 
 
@@ -36,10 +36,10 @@ QUIET, LEAK, BIT_LEAK = finding(5000, 2000), finding(5000, 500), finding(5000, 0
 
 
 def concluded(findings=(QUIET,), delta=0.0, floats="report", neighbours=None, declared=None, **seen):
-    question = Question(
+    config = AuditConfig(
         ApproximateDP(1.0, delta), [PAIR], Budget(10**5), 0.05, floats, True, neighbours, None, declared
     )
-    return conclude(Observations(question, list(findings), **{"pilot_draws": 2000} | seen), Subject("f"), 0)
+    return conclude(Observations(config, list(findings), **{"pilot_draws": 2000} | seen), Subject("f"), 0)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_the_verdict_of_the_draws(seen, verdict):
         ({"declared": TOO_LITTLE, "law_test": UNTESTED}, "not_refuted"),
         ({"declared": TOO_LITTLE, "law_test": replace(TESTED, departure="more noise")}, "misdeclared"),
         ({"declared": Additive(Laplace(1.0), 2.0)}, "not_refuted"),
-        ({"census": Census(None, undeclared="3")}, "misdeclared"),
+        ({"empirical": EmpiricalBound(None, undeclared="3")}, "misdeclared"),
     ],
 )
 def test_the_verdict_with_a_declared_law(seen, verdict):
@@ -100,12 +100,12 @@ def test_the_verdict_with_a_declared_law(seen, verdict):
 @pytest.mark.parametrize(
     ("seen", "verdict"),
     [
-        ({"census": Census(1.0)}, "verified"),
-        ({"census": Census(1.001)}, "not_refuted"),
-        ({"census": Census(None)}, "not_refuted"),
-        ({"census": Census(0.95), "repeat": Repeat.BETWEEN_WORKERS}, "inconclusive"),
-        ({"census": Census(0.95), "unread": CUT}, "inconclusive"),
-        ({"census": Census(0.95), "findings": [LEAK]}, "violated"),
+        ({"empirical": EmpiricalBound(1.0)}, "verified"),
+        ({"empirical": EmpiricalBound(1.001)}, "not_refuted"),
+        ({"empirical": EmpiricalBound(None)}, "not_refuted"),
+        ({"empirical": EmpiricalBound(0.95), "repeat": Repeat.BETWEEN_WORKERS}, "inconclusive"),
+        ({"empirical": EmpiricalBound(0.95), "unread": CUT}, "inconclusive"),
+        ({"empirical": EmpiricalBound(0.95), "findings": [LEAK]}, "violated"),
     ],
 )
 def test_the_verdict_with_declared_outputs(seen, verdict):

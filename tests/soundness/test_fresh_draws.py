@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from madp_audit import Interrupted, audit, replay
-from madp_audit.auditing.certification import Counts, Tally
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Plan, Trial
+from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Hits, Plan, Tally, Trial
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.mechanisms import Additive, Laplace
 
 OPTIONS = {"epsilon": 1.5, "samples": 5000, "rng": 0, "workers": 1, "floats": "skip"}
@@ -81,7 +81,7 @@ def test_a_resumed_audit_counts_no_block_twice(tmp_path):
 def test_an_event_that_ended_early_keeps_the_draws_that_it_was_counted_on():
     trials = (Trial(None, False, False, 0.9, 0.5), Trial(None, True, True, 0.1, 0.5))
     plan = Plan(("a", "b"), trials, 8 * MOST_DRAWS_ON_BITS, 0.05, True)
-    real, bits = Tally(plan, Counts((np.array([[5, 1], [2, 7]]),) * len(plan.looks))).findings()
+    real, bits = Tally(plan, Ledger(0.05), Hits((np.array([[5, 1], [2, 7]]),) * len(plan.looks))).findings()
     assert (real.evidence.draws, bits.evidence.draws) == (plan.draws, MOST_DRAWS_ON_BITS)
     assert (real.pair, real.evidence.hits, real.evidence.other_hits) == (("a", "b"), 5, 2)
     assert (bits.pair, bits.evidence.hits, bits.evidence.other_hits) == (("b", "a"), 7, 1)

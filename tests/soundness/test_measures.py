@@ -7,7 +7,8 @@ from scipy import stats
 
 from madp_audit import ApproximateDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.auditing.plan import Plan, Trial
-from madp_audit.auditing.statistics.measures import limit, measure, reference_point
+from madp_audit.auditing.statistics.evidence import limit, measure, reference_point
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.claims import CurveDP
 
 CUTS = np.linspace(-4, 8, 49)
@@ -49,4 +50,4 @@ def test_the_levels_of_all_looks_add_up_to_alpha(draws, early_stop, on_bits):
     trial = Trial(None, False, on_bits, 0.03, 0.5)
     plan = Plan((0, 1), (trial,), draws, 0.05, early_stop)
     assert plan.looks[-1] == draws
-    assert sum(plan.level(trial, look) for look in range(plan.last_look(trial) + 1)) == pytest.approx(0.05)
+    assert sum(plan.levels(trial, Ledger(0.05))) == pytest.approx(0.03 * 0.05)

@@ -11,6 +11,7 @@ from madp_audit import Verdict, Witness, replay
 from madp_audit.auditing.checkpoint import Checkpoint
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import score_from_json
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.regression.baseline import read_baseline
 from madp_audit.regression.config import read_config
 
@@ -36,7 +37,8 @@ def test_a_score_keeps_its_meaning(case):
 
 
 def test_a_checkpoint_keeps_its_counts():
-    state = Checkpoint(STORED / "checkpoint.json", stored("checkpoint.json")["settings"]).load([], None)
+    settings = stored("checkpoint.json")["settings"]
+    state = Checkpoint(STORED / "checkpoint.json", settings).load([], None, Ledger(float(settings["alpha"])))
     evidence = state.tallies[0].findings()[0].evidence
     assert (evidence.hits, evidence.other_hits, evidence.draws) == (999, 352, 1998)
 

@@ -6,7 +6,7 @@ import pytest
 
 from madp_audit import Local, Numbers, Queries, Replace, Verdict, audit
 from madp_audit.accounting import profile_of
-from madp_audit.auditing.declarations.census import epsilon_upper
+from madp_audit.auditing.declarations.outputs import epsilon_upper
 from madp_audit.mechanisms import (
     Additive,
     BoundedLaplace,

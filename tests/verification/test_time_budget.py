@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import pytest
 
 from madp_audit import audit
-from madp_audit.auditing import budget
+from madp_audit.auditing import config
 
 
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(config, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 
 

@@ -21,7 +21,7 @@ class Conformance:
 
     def __init__(self, law: Mechanism, x: Any, rng: np.random.Generator) -> None:
         self.law, self._rng = law, rng
-        self._outputs: Any = getattr(law, "values", None)
+        self._outputs: Any = getattr(law, "values", ())
         self._alphabet = Alphabet(self._outputs) if lists_outputs(law) else None
         self._shape: Any = () if self._alphabet else np.shape(law(x, np.random.default_rng(0)))
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.declarations import power
 from madp_audit.auditing.declarations.conformance import Conformance, lists_outputs
 from madp_audit.auditing.declarations.probes import probe_inputs
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.drawing.jobs import Reader, keep
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.question import Question
+from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.errors import TargetError
 from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, Piecewise, RandomizedResponse
 from madp_audit.sources import BatchRaised
@@ -22,8 +23,8 @@ from madp_audit.text import shortened
 
 Pair = tuple[Any, Any]
 
-# Of the law's alpha. The pair's is halved again, as its draws are either certification's or fresh ones.
-_PAIR_SHARE, _PROBE_SHARE, PARTS_SHARE = 0.5, 0.3, 0.2
+# Of the law's alpha.
+_PAIR_SHARE, _PROBE_SHARE, _PARTS_SHARE = 0.5, 0.3, 0.2
 _MOST_CELLS, _USUAL_DRAWS, _FEWEST_DRAWS = 2_000_000, 200_000, 64
 # Inputs on which half the noise would show, and further ones on which no noise would.
 _CLOSE_PROBES, _CLOSE_GIVEN = 9, 6
@@ -36,12 +37,14 @@ _DOMAIN = "To have it verified, give its domain as `neighbours`."
 class LawTest:
     """What the draws showed of a declared law.
 
+    ledger: the alpha that is left for checking the parts of the law.
     pairs: those on which the code passed tests that half the noise would have failed.
     departure: how the draws contradict the law. doubt: why they cannot confirm it on its whole domain.
     draws: on each input of the audit's pair. inputs: all that were tested.
     samples: the draws on each of those, as the law's methods take them.
     """
 
+    ledger: Ledger
     pairs: list[Pair] = field(default_factory=list)
     departure: str | None = None
     doubt: str | None = None
@@ -56,13 +59,18 @@ class LawTester:
     `own`: the target is the law's own sampler.
     """
 
-    def __init__(self, law: Mechanism, question: Question, drawer: Drawer, seed: int, *, own: bool) -> None:
-        self._law, self._question, self._drawer = law, question, drawer
-        self._rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2,)))
+    def __init__(
+        self, law: Mechanism, config: AuditConfig, drawer: Drawer, ledger: Ledger, *, own: bool
+    ) -> None:
+        self._law, self._config, self._drawer = law, config, drawer
+        self._rng = np.random.default_rng(np.random.SeedSequence(drawer.setup.seed[0], spawn_key=(2,)))
         self._shipped = own and type(law) in _BUILT_IN
         self._trusted = self._shipped and _has_built_in_noise(law)
         self._kept: list[list[Outcomes]] = [[], []]
-        self._probe_alpha = question.declaration_alpha * _PROBE_SHARE / (_MOST_PROBES + _MOST_GIVEN)
+        # Three tests, on either certification's draws or fresh ones.
+        self._pair_alpha = ledger.draw(_PAIR_SHARE, tests=3 * 2)
+        self._probe_alpha = ledger.draw(_PROBE_SHARE, tests=_MOST_PROBES + _MOST_GIVEN)
+        self._parts_ledger = ledger.set_aside(_PARTS_SHARE)
 
     @property
     def reader(self) -> Reader | None:
@@ -86,20 +94,17 @@ class LawTester:
             return None
         sides = self._sides() if watched else self._fresh_sides(pair)
         conformance = Conformance(self._law, pair[0], self._rng)
-        test = LawTest(draws=len(sides[0]) if sides else 0)
-        drawn, alpha = (
-            list(zip(pair, sides, strict=False)),
-            self._question.declaration_alpha * _PAIR_SHARE / 6,
-        )
+        test = LawTest(self._parts_ledger, draws=len(sides[0]) if sides else 0)
+        drawn = list(zip(pair, sides, strict=False))
         # Each input by itself, and then both for the tests that need many rows.
         for some, joint in [([one], False) for one in drawn] + [(drawn, True)] * bool(drawn):
-            test.departure = test.departure or conformance.departure(some, alpha, joint=joint)
+            test.departure = test.departure or conformance.departure(some, self._pair_alpha, joint=joint)
         if test.departure:
             return test
         test.inputs, test.samples = [x for x, _ in drawn], [conformance.values(side)[1] for side in sides]
         test.doubt = self._weakness(pair, test.draws)
         if test.doubt is None:
-            test.pairs = [pair, *self._question.pairs] if self._shipped else [pair]
+            test.pairs = [pair, *self._config.pairs] if self._shipped else [pair]
             if not (self._shipped or refuted):
                 self._probe(test, conformance)
         return test
@@ -123,15 +128,14 @@ class LawTester:
 
     @cached_property
     def _each_part(self) -> float:
-        alpha = self._question.declaration_alpha * _PAIR_SHARE / 6
-        most = min(max(self._question.budget.samples, _USUAL_DRAWS), _MOST_CELLS)
-        return power.draws_for_each_part(self._law, alpha, most)
+        most = min(max(self._config.budget.samples, _USUAL_DRAWS), _MOST_CELLS)
+        return power.draws_for_each_part(self._law, self._pair_alpha, most)
 
     @property
     def _most_simulated(self) -> int:
         """Past `samples` it only serves the advice, for which a sampler of the user's own may be too slow."""
         return min(
-            self._most, max(self._question.budget.samples, _USUAL_DRAWS * (type(self._law) in _BUILT_IN))
+            self._most, max(self._config.budget.samples, _USUAL_DRAWS * (type(self._law) in _BUILT_IN))
         )
 
     @cached_property
@@ -150,7 +154,7 @@ class LawTester:
         return [Outcomes.join(kept).take(slice(self._wanted)) for kept in self._kept if kept]
 
     def _fresh_sides(self, pair: Pair) -> list[Outcomes]:
-        drawer, samples = self._drawer, self._question.budget.samples
+        drawer, samples = self._drawer, self._config.budget.samples
         numbers = drawer.inputs.numbers(pair)
         room = min(samples - max(drawer.drawn[number] for number in numbers), self._affordable / 2)
         needed = self._needed if self._needed <= room else 0
@@ -180,13 +184,13 @@ class LawTester:
         return f"With {draws:,} draws, the tests of the law could not have rejected half the noise. {remedy}"
 
     def _probe(self, test: LawTest, conformance: Conformance) -> None:
-        question, drawer, law = self._question, self._drawer, self._law
+        config, drawer, law = self._config, self._drawer, self._law
         pair = test.pairs[0]
         room = max(int(_MOST_CELLS / (drawer.width * max(self._none, 4))), 4)
-        given = [x for own in question.pairs if law.are_neighbours(*own) for x in own]
+        given = [x for own in config.pairs if law.are_neighbours(*own) for x in own]
         given = self._new(given, pair)[: min(_MOST_GIVEN, room)]
         precision = _precision(law, test.samples)
-        spread = probe_inputs(law, question.neighbours, pair, precision, min(_MOST_PROBES, room))
+        spread = probe_inputs(law, config.neighbours, pair, precision, min(_MOST_PROBES, room))
         spread = self._new(spread, [*pair, *given])
         close, far = (
             given[:_CLOSE_GIVEN] + spread[:_CLOSE_PROBES],
@@ -197,7 +201,7 @@ class LawTester:
                 "The time did not allow for testing the declared law on further inputs. Raise the budget."
             )
             return
-        beyond = set(map(id, spread)) if question.neighbours is None and question.pairs_given else set()
+        beyond = set(map(id, spread)) if config.neighbours is None and config.pairs_given else set()
         for x, draws in [(x, self._half) for x in close] + [(x, self._none) for x in far]:
             try:
                 outcomes = self._draws_on(x, int(draws))
@@ -215,11 +219,11 @@ class LawTester:
                 doubt = f"The code refuses or clips the input {shortened(repr(x))}, which its law allows."
                 test.doubt = test.doubt or f"{doubt} {_DOMAIN}"
             else:
-                hint = "" if question.neighbours else "; if that input cannot occur, give `neighbours`"
+                hint = "" if config.neighbours else "; if that input cannot occur, give `neighbours`"
                 test.departure = f"on the input {shortened(repr(x))}, {found}{hint}"
                 return
         tested = set(map(drawer.inputs.number, [*pair, *close]))
-        test.pairs += [own for own in question.pairs if tested.issuperset(map(drawer.inputs.number, own))]
+        test.pairs += [own for own in config.pairs if tested.issuperset(map(drawer.inputs.number, own))]
 
     def _draws_on(self, x: Any, draws: int) -> Outcomes:
         try:

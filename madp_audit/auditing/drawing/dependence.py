@@ -1,13 +1,25 @@
-"""Noticing that draws depend on each other: through noise that a batch shares, or through a counter.
+"""Noticing that draws are not independent: a stream repeats, a batch shares noise, or a counter runs.
 
-This only decides how the target is called, and certifies nothing, so approximate tests will do.
+Independent draws are equally likely in any order. So however skewed their law, a run of them equals a given
+run with a chance of at most one over the number of its distinct orders. The other two tests only decide how
+the target is called, so they may be approximate.
 """
+
+import hashlib
+import math
+from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.sources import BatchRaised
+from madp_audit.auditing.outcomes.hashing import Hashes, outcome_hashes
 
+# A repeat is reported only if chance explains it less often than once in e^28, or 1e12, runs.
+UNLIKELY = 28.0
+WINDOW = 256
+_MOST_CELLS_MARKED = 8192
+_MOST_REMEMBERED = 100_000
 _BLOCKS_COMPARED = 4
 _MOST_CELLS_A_BLOCK = 2**14
 # Chi-squared with three degrees of freedom passes this about once in 1e12 times.
@@ -19,12 +31,55 @@ _FEWEST_ROWS, _FEWEST_ON_EACH_SIDE = 20, 16
 _MOST_CELLS, _MOST_NAMES = 2**19, 512
 
 
-class RowsShareNoise(BatchRaised):
-    """A call for many draws gave dependent ones. Draw them one at a time."""
+def log_orders(hashes: Hashes) -> float:
+    return math.lgamma(len(hashes) + 1) - sum(
+        math.lgamma(n + 1) for n in Counter(hashes.tolist()).values() if n > 1
+    )
 
 
-class Drifts(Exception):
-    """A part of the output follows the order of the calls. Let the inputs take turns at random."""
+@dataclass(frozen=True)
+class Mark:
+    """Stands for a run of draws."""
+
+    digest: str
+    draws: int
+    log_orders: float
+
+    @classmethod
+    def of(cls, hashes: Hashes) -> "Mark":
+        digest = hashlib.blake2b(hashes.astype("<u8").tobytes(), digest_size=12).hexdigest()
+        return cls(digest, len(hashes), log_orders(hashes))
+
+    @classmethod
+    def of_start(cls, outcomes: Outcomes) -> "Mark":
+        rows = min(WINDOW, max(_MOST_CELLS_MARKED * len(outcomes) // max(len(outcomes.leaves), 1), 32))
+        return cls.of(outcome_hashes(outcomes.take(slice(rows))))
+
+
+class BlockMarks:
+    """Remembers how blocks began, in bounded memory: a stream that cycles comes back to its start."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[tuple[int, str]] = Counter()
+        self._blocks = 0
+        self.repeated = False
+
+    def add(self, input_number: int, mark: Mark) -> None:
+        key = (input_number, mark.digest)
+        self._blocks += 1
+        if key in self._seen or len(self._seen) < _MOST_REMEMBERED:
+            self._seen[key] += 1
+        copies = self._seen[key]
+        self.repeated |= (copies - 1) * mark.log_orders > UNLIKELY + (copies + 1) * math.log(self._blocks)
+
+
+def cycles(hashes: Hashes, least_distinct: int = 2) -> bool:
+    """Whether the first draws come again later, in the same order."""
+    width = min(WINDOW, len(hashes) // 3)
+    start = hashes[:width]
+    if len(np.unique(start)) < least_distinct or log_orders(start) <= UNLIKELY + math.log(len(hashes)):
+        return False
+    return start.tobytes() in hashes[width:].tobytes()
 
 
 def drifting_columns(outcomes: Outcomes, block: int | None = None) -> frozenset[str]:
@@ -82,7 +137,7 @@ def blocks_differ(outcomes: Outcomes, block: int) -> bool:
 
 
 def _kruskal_wallis(values: np.ndarray, groups: int) -> float:
-    # SciPy's is not used, because every audit would have to import scipy.stats.
+    # SciPy's would have every audit of batches import scipy.stats, which takes longer than a small audit.
     _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(ties) - ties / 2)[places].reshape(groups, -1)
     return float(ranks.size * ranks.mean(axis=1).var() / ranks.var()) if len(ties) > 1 else 0.0

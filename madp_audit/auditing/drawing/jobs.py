@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from madp_audit.auditing.drawing.repeats import UNLIKELY, Mark, log_orders
+from madp_audit.auditing.drawing.dependence import UNLIKELY, Mark, log_orders
 from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.sources import Target

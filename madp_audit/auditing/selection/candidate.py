@@ -18,7 +18,7 @@ from madp_audit.auditing.selection.forecast import Goal
 from madp_audit.auditing.selection.ranges import Ranges, ranges_over, tails_between
 from madp_audit.auditing.selection.smoothing import smooth_tails
 from madp_audit.auditing.statistics.bounds import Floats
-from madp_audit.auditing.statistics.measures import measure
+from madp_audit.auditing.statistics.evidence import measure
 from madp_audit.claims import ApproximateDP
 
 _FEW_CELLS = 12

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from madp_audit.auditing.statistics.bounds import Floats
-from madp_audit.auditing.statistics.measures import limit, measure
+from madp_audit.auditing.statistics.evidence import limit, measure
 from madp_audit.claims import ApproximateDP, Claim
 
 LEAST_WEIGHT = 1e-5

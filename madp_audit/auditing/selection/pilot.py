@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from madp_audit.auditing.drawing import Drawer
+from madp_audit.auditing.drawing.dependence import cycles
 from madp_audit.auditing.drawing.jobs import keep
-from madp_audit.auditing.drawing.repeats import cycles
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.errors import TargetError
@@ -27,8 +27,8 @@ def rows_that_fit(inputs: int, width: int) -> int:
 
 
 class Pilot:
-    def __init__(self, drawer: Drawer, name: str) -> None:
-        self._drawer, self._name = drawer, name
+    def __init__(self, drawer: Drawer) -> None:
+        self._drawer, self._name = drawer, drawer.setup.target.name
         self._kept: dict[int, Outcomes] = {}
         # For each input, the first and the last read that its kept draws come from.
         self._fills: dict[int, tuple[int, int]] = {}
@@ -53,7 +53,7 @@ class Pilot:
         self._fill(numbers, min(wanted, 64, rows_that_fit(len(numbers), self._drawer.width)))
         # An input may give far larger outputs than the first one did, or a new form each time.
         kept = [self._kept[number] for number in numbers]
-        self._drawer.width = max(self._drawer.width, *(len(side.leaves) // len(side) for side in kept))
+        self._drawer.widen(max(len(side.leaves) // len(side) for side in kept))
         rows = min(wanted, rows_that_fit(len(numbers), self._drawer.width))
         if any(2 * len(side.forms) > len(side) for side in kept):
             rows = min(rows, max(_MOST_FORMS // len(numbers), 64))

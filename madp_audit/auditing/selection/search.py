@@ -11,8 +11,8 @@ import numpy as np
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.selection.candidate import Candidate
-from madp_audit.auditing.selection.contender import Arsenal, Contender
 from madp_audit.auditing.selection.forecast import Goal
+from madp_audit.auditing.selection.pairs import AttackSet, PairCandidate
 from madp_audit.auditing.selection.pilot import Pilot
 
 Pair = tuple[Any, Any]
@@ -47,21 +47,21 @@ class Search:
 
     drawer: Drawer
     pilot: Pilot
-    arsenal: Arsenal
+    attack_set: AttackSet
     goal: Goal
     deadline: float
     early_stop: bool
     simpler: Callable[[Pair], Iterable[Pair]] | None
-    leakiest_bits: tuple[float, Contender] | None = None
+    leakiest_bits: tuple[float, PairCandidate] | None = None
 
-    def winner(self, pairs: Sequence[Pair], draws: int) -> Contender:
-        field = [Contender(pair, self.arsenal) for pair in pairs]
+    def winner(self, pairs: Sequence[Pair], draws: int) -> PairCandidate:
+        field = [PairCandidate(pair, self.attack_set) for pair in pairs]
         schedule, before = rounds(draws, len(pairs), self.early_stop), 0
         for size, going_on in schedule:
             self._study(field, size, size - before, thorough=going_on == 1 and size == draws)
             before = size
             if self.early_stop or self.simpler:
-                assured = [contender.assured(self.goal) for contender in field]
+                assured = [own.assured(self.goal) for own in field]
                 if max(assured) > self.goal.limit:
                     later_rounds = 0 if self.early_stop else draws - size
                     smallest = self._shrunk(
@@ -81,32 +81,34 @@ class Search:
     def _late(self) -> bool:
         return self.drawer.budget.elapsed > self.deadline
 
-    def _best(self, field: list[Contender], count: int, *, smooth: bool) -> list[Contender]:
+    def _best(self, field: list[PairCandidate], count: int, *, smooth: bool) -> list[PairCandidate]:
         if len(field) <= count:
             return field
-        for contender in field:
-            leak = contender.assured(self.goal, on_bits=True)
+        for own in field:
+            leak = own.assured(self.goal, on_bits=True)
             if leak > (self.leakiest_bits[0] if self.leakiest_bits else self.goal.limit):
-                self.leakiest_bits = (leak, contender)
-        kept = sorted(field, key=lambda contender: -contender.promise(self.goal, smooth=smooth))[:count]
-        self.pilot.keep_only(contender.pair for contender in kept)
-        return [contender for contender in field if contender in kept]
+                self.leakiest_bits = (leak, own)
+        kept = sorted(field, key=lambda own: -own.promise(self.goal, smooth=smooth))[:count]
+        self.pilot.keep_only(own.pair for own in kept)
+        return [own for own in field if own in kept]
 
-    def _study(self, field: list[Contender], size: int, new: int, *, thorough: bool, held: int = 0) -> None:
+    def _study(
+        self, field: list[PairCandidate], size: int, new: int, *, thorough: bool, held: int = 0
+    ) -> None:
         """`held` limits the draws that are learnt from."""
-        kept = self.pilot.grow([contender.pair for contender in field], min(size, held or size))
-        for contender in field:
-            if thorough or kept >= 1.5 * contender.learnt_from:
-                contender.learn(self.pilot.outcomes(contender.pair), thorough=thorough)
+        kept = self.pilot.grow([own.pair for own in field], min(size, held or size))
+        for own in field:
+            if thorough or kept >= 1.5 * own.learnt_from:
+                own.learn(self.pilot.outcomes(own.pair), thorough=thorough)
         if kept < size:
             self._count(field, min(new, size - kept))
 
-    def _count(self, field: list[Contender], draws: int) -> None:
+    def _count(self, field: list[PairCandidate], draws: int) -> None:
         """Draws past what memory should hold only add to the histograms of the best candidates."""
         watchers: dict[int, list[tuple[Candidate, int]]] = {}
-        for contender in field:
-            for candidate in contender.shortlist(self.goal, smooth=_worth_smoothing(field, draws)):
-                for side, number in enumerate(self.drawer.inputs.numbers(contender.pair)):
+        for own in field:
+            for candidate in own.shortlist(self.goal, smooth=_worth_smoothing(field, draws)):
+                for side, number in enumerate(self.drawer.inputs.numbers(own.pair)):
                     watchers.setdefault(number, []).append((candidate, side))
         readers: Any = {n: partial(_histograms, [c for c, _ in own]) for n, own in watchers.items()}
         for number, counts in self.drawer.read(readers, draws).items():
@@ -114,28 +116,36 @@ class Search:
             for (candidate, side), part in zip(watchers[number], np.split(counts, ends[:-1]), strict=True):
                 candidate.counts[side] += part
 
-    def _shrunk(self, contender: Contender, size: int, allowance: int) -> Contender:
+    def _shrunk(self, own: PairCandidate, size: int, allowance: int) -> PairCandidate:
         """A smaller pair that still plainly breaks the claim. No input goes past `allowance` draws for it."""
-        wanted = (self.goal.limit + min(contender.assured(self.goal), 2 * self.goal.limit + 1)) / 2
-        offers = iter(self.simpler(contender.pair) if self.simpler else ())
+        wanted = (self.goal.limit + min(own.assured(self.goal), 2 * self.goal.limit + 1)) / 2
+        offers = iter(self.simpler(own.pair) if self.simpler else ())
         for _ in range(min(_MOST_SHRINKS, 2 * allowance // size)):
             pair = next(offers, None)
             if pair is None or self._late:
                 break
             if max(self.drawer.drawn[n] for n in self.drawer.inputs.numbers(pair)) + size > allowance:
                 continue
-            smaller = Contender(pair, self.arsenal)
-            self._study([smaller], size, size, thorough=False, held=contender.learnt_from)
+            smaller = PairCandidate(pair, self.attack_set)
+            self._study([smaller], size, size, thorough=False, held=own.learnt_from)
             if self.simpler and smaller.assured(self.goal) > wanted:
-                contender, offers = smaller, iter(self.simpler(pair))
+                own, offers = smaller, iter(self.simpler(pair))
             else:
-                self.pilot.forget(pair, but=contender.pair)
-        return contender
+                self.pilot.forget(pair, but=own.pair)
+        return own
 
 
-def _worth_smoothing(field: list[Contender], draws: int) -> bool:
+def _worth_smoothing(field: list[PairCandidate], draws: int) -> bool:
     return len(field) <= _SMOOTH_FROM or draws >= _DRAWS_WORTH_SMOOTHING
 
 
 def _histograms(candidates: list[Candidate], outcomes: Outcomes) -> np.ndarray:
     return np.concatenate([candidate.count(outcomes) for candidate in candidates])
+
+
+def search_cost(draws: int, pairs: int) -> int:
+    """The draws that go to pairs other than the winner."""
+    cost, before = 0, 0
+    for size, going_on in rounds(draws, pairs, early_stop=False):
+        cost, before, pairs = cost + 2 * (pairs - 1) * (size - before), size, min(pairs, going_on)
+    return cost

@@ -5,12 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from madp_audit.auditing.drawing.repeats import Mark
+from madp_audit.auditing.drawing.dependence import Mark
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.observations import FirstDraws
 from madp_audit.auditing.scores import DeclaredLoss
-from madp_audit.auditing.statistics.bounds import Evidence
-from madp_audit.auditing.statistics.measures import reference_point, refutes
+from madp_audit.auditing.statistics.evidence import EventCounts, reference_point, refutes
 from madp_audit.claims import Claim, claim_from_json, claim_to_json
 from madp_audit.documents import plain, read_document, require_regular_file, to_text, write_atomically
 from madp_audit.errors import UsageError
@@ -34,7 +33,7 @@ class Witness:
 
     pair: tuple[Any, Any]
     description: str
-    evidence: Evidence
+    evidence: EventCounts
     claim: Claim
     on_bits: bool
     stored_event: dict[str, Any] = field(repr=False)
@@ -134,7 +133,7 @@ def require_replaceable(path: Path) -> None:
 
 def _witness_from(document: Any) -> Witness:
     first, second = map(_decoded, document["pair"])
-    evidence, target = Evidence(**document["counts"]), document["target"]
+    evidence, target = EventCounts(**document["counts"]), document["target"]
     in_range = 0 <= evidence.hits <= evidence.draws and 0 <= evidence.other_hits <= evidence.other_draws
     shares = 0 < evidence.alpha < 1 and 0 < evidence.weight < 1
     if not (in_range and shares and isinstance(target, str | list | None)):

@@ -13,16 +13,17 @@ from madp_audit.auditing.drawing.jobs import Reader
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
 from madp_audit.auditing.statistics.bounds import Floats, binomial_lower, binomial_upper
+from madp_audit.auditing.statistics.ledger import Ledger
 
 # How often each declared output came, by its place and the hash of its exact form.
-Tally = Counter[tuple[int, Any]]
+OutputCounts = Counter[tuple[int, Any]]
 
 _LARGEST_EPSILON = 50.0
 
 
 @dataclass(frozen=True)
-class Census:
-    """`epsilon` is None if an output was `undeclared`, or a declared one came in several forms."""
+class EmpiricalBound:
+    """An upper bound on epsilon; None if an output was `undeclared`, or a declared one had several forms."""
 
     epsilon: float | None
     undeclared: str | None = None
@@ -33,43 +34,45 @@ class OutputCounter:
 
     def __init__(self, outputs: Sequence[Any], drawer: Drawer) -> None:
         self._drawer, self._outputs = drawer, len(outputs)
-        self.reader: Reader | None = partial(_tally, Alphabet(outputs))
-        self._watched: list[Tally] = [Counter(), Counter()]
+        self.reader: Reader | None = partial(_count, Alphabet(outputs))
+        self._watched: list[OutputCounts] = [Counter(), Counter()]
 
-    def add(self, sides: Sequence[Tally]) -> None:
-        for total, tally in zip(self._watched, sides, strict=True):
-            total.update(tally)
+    def add(self, sides: Sequence[OutputCounts]) -> None:
+        for total, own in zip(self._watched, sides, strict=True):
+            total.update(own)
 
-    def census(
-        self, inputs: Sequence[Any], watched: tuple[Any, Any] | None, draws: int, delta: float, alpha: float
-    ) -> Census:
+    def bound(
+        self, inputs: Sequence[Any], watched: tuple[Any, Any] | None, draws: int, delta: float, ledger: Ledger
+    ) -> EmpiricalBound:
         """`watched` is the pair of which all `draws` were seen, or None. Other inputs are drawn now."""
         drawer = self._drawer
         numbers = [drawer.inputs.number(x) for x in inputs]
-        tallies = dict(zip(drawer.inputs.numbers(watched), self._watched, strict=True)) if watched else {}
-        if readers := {number: self.reader for number in numbers if number not in tallies and self.reader}:
-            drawer.expected_draws = drawer.drawn.total() + len(readers) * draws
-            tallies |= drawer.read(readers, draws)
-        return _census(list(tallies.values()), self._outputs, draws, delta, alpha)
+        counted = dict(zip(drawer.inputs.numbers(watched), self._watched, strict=True)) if watched else {}
+        if readers := {number: self.reader for number in numbers if number not in counted and self.reader}:
+            drawer.announce("counting the declared outputs", len(readers) * draws)
+            counted |= drawer.read(readers, draws)
+        return _from_counts(list(counted.values()), self._outputs, draws, delta, ledger)
 
 
-def _census(tallies: list[Tally], outputs: int, draws: int, delta: float, alpha: float) -> Census:
-    seen = {key for tally in tallies for key in tally}
+def _from_counts(
+    counted: list[OutputCounts], outputs: int, draws: int, delta: float, ledger: Ledger
+) -> EmpiricalBound:
+    seen = {key for own in counted for key in own}
     if strangers := sorted(text for place, text in seen if place == UNDECLARED):
-        return Census(None, undeclared=strangers[0])
+        return EmpiricalBound(None, undeclared=strangers[0])
     # Merging True with 1, or 0.0 with -0.0, would hide a leak through the difference.
     if len({place for place, _ in seen}) < len(seen):
-        return Census(None)
-    counts = np.zeros((len(tallies), outputs))
-    for row, tally in zip(counts, tallies, strict=True):
-        row[[place for place, _ in tally]] = list(tally.values())
-    level = alpha / (2 * counts.size)
-    return Census(
+        return EmpiricalBound(None)
+    counts = np.zeros((len(counted), outputs))
+    for row, own in zip(counts, counted, strict=True):
+        row[[place for place, _ in own]] = list(own.values())
+    level = ledger.draw(tests=2 * counts.size)
+    return EmpiricalBound(
         epsilon_upper(binomial_lower(counts, draws, level), binomial_upper(counts, draws, level), delta)
     )
 
 
-def _tally(alphabet: Alphabet, outcomes: Outcomes) -> Tally:
+def _count(alphabet: Alphabet, outcomes: Outcomes) -> OutputCounts:
     places, hashes = alphabet.match(outcomes)
     if (places == UNDECLARED).any():
         return Counter({(UNDECLARED, describe(outcomes, int(np.argmin(places)))): 1})

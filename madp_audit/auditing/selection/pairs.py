@@ -15,7 +15,7 @@ from madp_audit.auditing.plan import Trial
 from madp_audit.auditing.scores import DeclaredLoss, Fact, Table
 from madp_audit.auditing.selection.candidate import Candidate, Choice
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.statistics.measures import reference_point
+from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.mechanisms import Mechanism
 
 # Shares of alpha. What a leak of these kinds loses by a small share is small beside its size.
@@ -28,14 +28,14 @@ _EXAMPLE_CELLS = 20_000
 
 
 @dataclass(frozen=True)
-class Arsenal:
+class AttackSet:
     floats: str
     declared: Mechanism | None = None
 
 
-class Contender:
-    def __init__(self, pair: tuple[Any, Any], arsenal: Arsenal) -> None:
-        self.pair, self._arsenal = pair, arsenal
+class PairCandidate:
+    def __init__(self, pair: tuple[Any, Any], attack_set: AttackSet) -> None:
+        self.pair, self._attack_set = pair, attack_set
         self.candidates: list[Candidate] = []
         # Apart from the others, so that a declared law changes nothing about how they are chosen.
         self._by_law: Candidate | None = None
@@ -64,7 +64,7 @@ class Contender:
         self._fails = all(side.traceback and side.raised >= MOSTLY_RAISED * len(side) for side in outcomes)
 
     def _learn_from_law(self, outcomes: tuple[Outcomes, Outcomes]) -> None:
-        law = self._arsenal.declared
+        law = self._attack_set.declared
         # For a finite alphabet, a frequency table is as good and can be replayed without the declaration.
         if law is None or lists_outputs(law) or not law.are_neighbours(*self.pair):
             return
@@ -80,7 +80,7 @@ class Contender:
             yield from attacks.table_attacks(half)
             if thorough:
                 yield from attacks.boosting_attacks(half)
-        if self._arsenal.floats != "skip":
+        if self._attack_set.floats != "skip":
             yield from attacks.bit_attacks(half or whole)
 
     def shortlist(self, goal: Goal, *, smooth: bool) -> list[Candidate]:
@@ -110,10 +110,6 @@ class Contender:
     def assured(self, goal: Goal, *, on_bits: bool = False) -> float:
         candidates = self._on_bits() if on_bits else self._deciding()
         return max((candidate.assured(goal) for candidate in candidates), default=-np.inf)
-
-    def trials(self, goal: Goal) -> list[Trial]:
-        on_bits = self.bit_trials(goal)
-        return self.real_trials(goal, 1 - BITS_SHARE * len(on_bits)) + on_bits
 
     def real_trials(self, goal: Goal, share: float) -> list[Trial]:
         """The best event takes nearly all of `share`; long shots and the best one for delta the rest."""
@@ -168,7 +164,7 @@ class Contender:
         return [candidate for candidate in self.candidates if candidate.attack.on_bits]
 
     def _deciding(self) -> list[Candidate]:
-        return [c for c in self.candidates if self._arsenal.floats == "fail" or not c.attack.on_bits]
+        return [c for c in self.candidates if self._attack_set.floats == "fail" or not c.attack.on_bits]
 
 
 def _leaders(candidates: list[Candidate], goal: Goal, smooth: bool) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""How many draws an audit may take, and for how long."""
+"""What an audit is asked: its claim and inputs, its budget, and its shares of alpha."""
 
 import math
 import re
@@ -7,7 +7,16 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
+from madp_audit.claims import Claim
 from madp_audit.errors import UsageError
+from madp_audit.mechanisms import Mechanism
+from madp_audit.neighbours import Neighbours
+
+# Set aside even if nothing is declared, so that a declaration adds tests and leaves the others as they are.
+_DECLARATIONS_SHARE = 0.05
+# For the bound that an interrupt during selection gives.
+INTERRUPT_SHARE = 0.001
+ATTACKS_SHARE = 1 - _DECLARATIONS_SHARE - INTERRUPT_SHARE
 
 DEFAULT_SAMPLES = 100_000
 MAX_SAMPLES = 10**13
@@ -63,3 +72,29 @@ class Budget:
     def turn_back_to(self, elapsed: float) -> None:
         """Forget the time that has passed since the clock showed `elapsed`."""
         self._start += self.elapsed - elapsed
+
+
+@dataclass(frozen=True)
+class AuditConfig:
+    """`pairs_given`: the user named the pairs, rather than leaving them to the relation or the law."""
+
+    claim: Claim
+    pairs: list[tuple[Any, Any]]
+    budget: Budget
+    alpha: float
+    floats: str
+    early_stop: bool
+    neighbours: Neighbours | None = None
+    outputs: list[Any] | None = None
+    declared: Mechanism | None = None
+    pairs_given: bool = True
+
+    @property
+    def listed_inputs(self) -> list[Any]:
+        """Every input, if the neighbours can list them."""
+        return (self.neighbours.inputs if self.neighbours else None) or []
+
+    @property
+    def declaration_share(self) -> float:
+        """Of alpha, for each of these: a law's tests, the event that it suggests, and declared outputs."""
+        return _DECLARATIONS_SHARE / max(2 * (self.declared is not None) + (self.outputs is not None), 1)
