@@ -4,12 +4,15 @@ If a target's `print` raised on a closed pipe, the exception would be an outcome
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from typing import Any
 
 _LAST_WORDS_SECONDS = 2.0
+# True in a worker, where all that is printed goes to stderr.
+has_no_stdout = False
 
 
 def reserve_standard_descriptors() -> None:
@@ -20,6 +23,14 @@ def reserve_standard_descriptors() -> None:
     while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
+
+
+def give_up_stdout() -> None:
+    """Send all that this process prints to stderr, from now on."""
+    global has_no_stdout
+    reserve_standard_descriptors()
+    os.dup2(2, 1)
+    sys.stdout, has_no_stdout = sys.stderr, True
 
 
 def discard(descriptor: int) -> None:

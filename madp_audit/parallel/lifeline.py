@@ -34,7 +34,9 @@ class Lifeline:
         )
 
     def cut(self) -> None:
-        """Kill the group now. The caller still ends and reaps the process itself."""
+        """Kill the group now, once. The caller still ends and reaps the process itself."""
+        if self._guard.returncode is not None:
+            return
         if hasattr(os, "killpg"):
             with suppress(OSError):
                 os.killpg(self._pid, _KILL)

@@ -1,31 +1,31 @@
 """Workers on this machine.
 
-They are loky's processes, which are spawned and do not run the user's script again. Its executor is not
-used, because it can neither time out one task nor go on after one worker has died.
+They are loky's, which are spawned and do not run the user's script again. Each has an executor to itself,
+because an executor whose process dies fails all of its tasks.
 """
 
 import io
-import math
 import multiprocessing
 import os
 import signal
 import sys
-import time
+import threading
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
-from multiprocessing import connection, resource_tracker
+from multiprocessing import resource_tracker
+from multiprocessing.sharedctypes import RawValue
+from typing import Any
 
-from joblib.externals.loky import backend
+from joblib.externals import loky
 
 from madp_audit.errors import TargetError
-from madp_audit.parallel.deadline import SharedDeadline
+from madp_audit.parallel import worker
 from madp_audit.parallel.lifeline import Lifeline, describe_exit
 from madp_audit.parallel.packing import pack
-from madp_audit.parallel.pool import Pool
-from madp_audit.parallel.watchdog import Limit
-from madp_audit.parallel.worker import Settings, serve
+from madp_audit.parallel.pool import Pool, Settings
+from madp_audit.parallel.watchdog import Deadline
 from madp_audit.streams import Relay, reserve_standard_descriptors
 
 _ONE_THREAD = dict.fromkeys(
@@ -33,169 +33,133 @@ _ONE_THREAD = dict.fromkeys(
     + ["VECLIB_MAXIMUM_THREADS"],
     "1",
 )
+# With hash seeds of their own, workers would walk a set of strings in different orders.
+# With a fault handler, which loky turns on, a crash would print more than its one line.
+_UNLESS_SET = {"PYTHONHASHSEED": "0", "PYTHONFAULTHANDLER": ""}
 _POLL_SECONDS = 0.1
 _EXIT_SECONDS = 2.0
+_start_lock = threading.Lock()
 
 
-@dataclass(eq=False)
-class _Task:
-    function: bytes
-    item: bytes
-    answer: bytes | None = None
+class LocalPool(Pool):
+    """Starts workers as tasks need them, and replaces those that die. A thread attends each busy one."""
+
+    def __init__(self, size: int, settings: Settings) -> None:
+        self.size, self._settings = size, settings
+        self._threads = ThreadPoolExecutor(size, "madp-audit")
+        self._idle: deque[_Worker] = deque()
+        self._closed: Future[None] = Future()
+
+    def submit(self, function: bytes, item: bytes) -> Future[bytes]:
+        return self._threads.submit(self._call, function, item)
+
+    def wait(self, task: Future[bytes]) -> bytes:
+        return task.result()
+
+    def cancel(self, task: Future[bytes]) -> None:
+        # One that has begun runs on, so that its worker keeps what it has loaded.
+        task.cancel()
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._closed.set_result(None)
+        self._threads.shutdown()
+        with ExitStack() as stack:
+            for idle in self._idle:
+                stack.callback(idle.end, _EXIT_SECONDS)
+                idle.dismiss()
+
+    def _call(self, function: bytes, item: bytes) -> bytes:
+        try:
+            chosen = self._idle.pop()
+        except IndexError:
+            chosen = _Worker(self._settings)
+        try:
+            answer = chosen.call(function, item, self._closed)
+        except TargetError as error:
+            return pack((None, error))
+        self._idle.append(chosen)
+        return answer
+
+
+class _Context(loky.backend.context.LokyContext):
+    """Keeps the process that an executor starts, which the executor does not show."""
+
+    def Process(self, **arguments: Any) -> Any:
+        self.process = super().Process(**arguments)
+        return self.process
 
 
 class _Worker:
     def __init__(self, settings: Settings) -> None:
-        self.task: _Task | None = None
-        self.stopped = False
-        self._limit: Limit | None = None
-        reserve_standard_descriptors()
-        self._deadline = SharedDeadline()
-        self.pipe, far_end = multiprocessing.Pipe()
-        printed, log = multiprocessing.Pipe(duplex=False)
-        self._relay = Relay(printed)
-        spawn = backend.get_context("loky").Process
-        # One hash seed, or a set of strings would be walked in another order by each worker.
-        environment = _ONE_THREAD | {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")}
-        arguments = (far_end, log, self._deadline, settings)
-        self.process = spawn(target=serve, args=arguments, env=environment, daemon=False)
-        with far_end, log, _streams_present(), _interrupts_held():
-            self.process.start()
-            self._lifeline = Lifeline(self.process.pid)
+        with _starting():
+            self._deadline, context = RawValue(Deadline), _Context()
+            printed, log = multiprocessing.Pipe(duplex=False)
+            self._relay = Relay(printed)
+            self._executor = loky.ProcessPoolExecutor(
+                1,
+                context=context,
+                initializer=worker.prepare,
+                initargs=(os.getpid(), log, self._deadline, settings),
+                env=_ONE_THREAD | {name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()},
+            )
+            with log:
+                self._executor.submit(int)  # starts the process
+            self._process, self._timeout = context.process, settings.timeout
+            self._lifeline = Lifeline(self._process.pid)
+        # Or loky would wait for ever for the rest of an answer whose sender has died.
+        self._executor._result_queue._writer.close()
 
-    def begin(self, task: _Task) -> None:
-        self.task = task
-        with self._exchange():
-            self.pipe.send((task.function, task.item))
+    def call(self, function: bytes, item: bytes, closed: Future[None]) -> bytes:
+        """The packed (result, error) of a task. A crash, a hang or `closed` ends the worker, and raises."""
+        overdue = None
+        with suppress(BrokenExecutor):
+            task = self._executor.submit(worker.answer, function, item, self._timeout)
+            # A child of a dead worker may hold its pipes open, and so hide the death from loky.
+            while self._process.is_alive() and not (overdue := self._deadline.overdue()):
+                if wait([task, closed], _POLL_SECONDS, FIRST_COMPLETED).done:
+                    break
+            if task.done():
+                return task.result()
+        self._lifeline.cut()
+        self._executor.shutdown(kill_workers=True)
+        self.end(0)
+        if overdue:
+            raise overdue.error()
+        running = f" while running {limit.subject}" if (limit := self._deadline.limit) else ""
+        raise TargetError(f"the worker process {describe_exit(self._process.exitcode)}{running}")
 
-    def attend(self) -> None:
-        """Read what the worker has sent, and fail its task if it died or is overdue."""
-        alive = self.process.is_alive()
-        with self._exchange():
-            while self.task and self.pipe.poll():
-                self._receive(self.task, self.pipe.recv())
-        if self.task and not alive:
-            self._fail(self._crash())
-        elif self.task and self._limit and time.monotonic() > self._deadline.when:
-            self._fail(self._limit.error())
+    def dismiss(self) -> None:
+        """Ask an idle worker to exit."""
+        self._executor.shutdown(wait=False)
 
-    def stop(self) -> None:
-        if self.stopped:
-            return
-        self.stopped = True
-        self.pipe.close()
+    def end(self, patience: float) -> None:
+        """Kill the worker and all that it started, after `patience` seconds for it to exit by itself."""
         try:
-            if self.task is None:
-                self.process.join(_EXIT_SECONDS)
+            self._process.join(patience)
         finally:
             self._lifeline.cut()
-            self.process.terminate()
-            self.process.join()
-            self._deadline.remove_file()
+            self._process.terminate()
+            self._process.join()
             self._relay.finish()
-
-    def _receive(self, task: _Task, message: bytes | Limit) -> None:
-        if isinstance(message, bytes):
-            task.answer, self.task = message, None
-        else:
-            self._limit = message
-
-    @contextmanager
-    def _exchange(self) -> Iterator[None]:
-        try:
-            yield
-        except (EOFError, OSError):
-            self._fail(self._crash())
-        except BaseException:
-            # Half a message may be left in the pipe.
-            self._fail(TargetError("a worker was interrupted"))
-            raise
-
-    def _crash(self) -> TargetError:
-        self.process.join(_EXIT_SECONDS)
-        watched = self._deadline.when < math.inf and self._limit
-        running = f" while running {watched.subject}" if watched else ""
-        return TargetError(f"the worker process {describe_exit(self.process.exitcode)}{running}")
-
-    def _fail(self, error: TargetError) -> None:
-        if self.task:
-            self.task.answer = pack((None, error))
-        self.stop()
-        self.task = None
 
 
 @contextmanager
-def _streams_present() -> Iterator[None]:
-    """loky flushes stdout and stderr, which are None in a program that was started with them closed."""
-    with ExitStack() as stack:
+def _starting() -> Iterator[None]:
+    """Make it safe to start a worker from this thread of a pool."""
+    with _start_lock, ExitStack() as stack:
+        reserve_standard_descriptors()
+        # loky flushes stdout and stderr, which are None in a program that was started with them closed.
         for stream, redirect in ((sys.stdout, redirect_stdout), (sys.stderr, redirect_stderr)):
             if stream is None:
                 stack.enter_context(redirect(io.StringIO()))
+        if os.name == "posix":
+            # If we are killed, loky's tracker removes our semaphores, and need not warn of it.
+            sys.warnoptions.append("ignore:resource_tracker")
+            stack.callback(sys.warnoptions.pop)
+            # Starting either tracker would lift the mask below.
+            resource_tracker.ensure_running()
+            loky.backend.resource_tracker.ensure_running()
+            # A child inherits the mask, so Ctrl-C cannot hit it before it has chosen to ignore that.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         yield
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """A child inherits the mask, so a Ctrl-C cannot hit it before it has chosen to ignore that."""
-    if os.name != "posix":
-        yield
-        return
-    # Starting these two would lift the mask.
-    resource_tracker.ensure_running()
-    backend.resource_tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-class LocalPool(Pool):
-    """Starts workers as tasks need them, and replaces those that die. For use by one thread."""
-
-    def __init__(self, size: int, settings: Settings) -> None:
-        self.size = size
-        self._settings = settings
-        self._workers: list[_Worker] = []
-        self._queue: deque[_Task] = deque()
-
-    def submit(self, function: bytes, item: bytes) -> _Task:
-        self._queue.append(_Task(function, item))
-        return self._queue[-1]
-
-    def wait(self, task: _Task) -> bytes:
-        while True:
-            for worker in self._busy():
-                worker.attend()
-            self._hand_out()
-            if task.answer is not None:
-                return task.answer
-            connection.wait([worker.pipe for worker in self._busy()], _POLL_SECONDS)
-
-    def cancel(self, task: _Task) -> None:
-        # One that has begun runs on, so that its worker keeps what it has loaded.
-        with suppress(ValueError):
-            self._queue.remove(task)
-
-    def terminate(self) -> None:
-        """Make the running tasks fail. Unlike the other methods, any thread may call this."""
-        for worker in self._workers:
-            worker.process.terminate()
-
-    def close(self) -> None:
-        self._queue.clear()
-        for worker in self._workers:
-            worker.pipe.close()
-        while self._workers:
-            self._workers.pop().stop()
-
-    def _busy(self) -> list[_Worker]:
-        return [worker for worker in self._workers if worker.task]
-
-    def _hand_out(self) -> None:
-        self._workers = [worker for worker in self._workers if not worker.stopped]
-        while len(self._workers) < min(self.size, len(self._busy()) + len(self._queue)):
-            self._workers.append(_Worker(self._settings))
-        for worker in self._workers:
-            if self._queue and worker.task is None:
-                worker.begin(self._queue.popleft())

@@ -1,9 +1,12 @@
 """What every pool does: an ordered, lazy map over tasks that travel as bytes."""
 
+import os
 import pickle
+import sys
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -12,8 +15,24 @@ from madp_audit.parallel.packing import pack
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+MAX_WORKERS = 1024
 # Enough that one slow task does not idle the other workers, few enough that memory stays flat.
 TASKS_AHEAD_PER_WORKER = 4
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The time limit for a task, and where the caller's own files and modules are."""
+
+    timeout: float | None
+    folder: str
+    import_paths: tuple[str, ...]
+
+    @classmethod
+    def here(cls, timeout: float | None) -> "Settings":
+        paths = (os.path.abspath(path) for path in sys.path)
+        installation = (sys.prefix + os.sep, sys.base_prefix + os.sep)
+        return cls(timeout, os.getcwd(), tuple(path for path in paths if not path.startswith(installation)))
 
 
 class Pool(ABC):

@@ -6,12 +6,10 @@ from contextlib import closing, contextmanager
 from numbers import Integral
 
 from madp_audit.errors import UsageError
-from madp_audit.parallel.pool import Item, Pool, Result
+from madp_audit.parallel.pool import MAX_WORKERS, Item, Pool, Result, Settings
 from madp_audit.parallel.watchdog import require_timeout
-from madp_audit.parallel.worker import Settings
 from madp_audit.progress import Progress, Update, silent
 
-MAX_WORKERS = 1024
 # Starting workers and repeating their imports takes a second or two.
 POOL_WORTH_SECONDS = 4.0
 

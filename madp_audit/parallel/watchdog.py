@@ -1,22 +1,26 @@
 """Time limits on code that may hang.
 
-In a worker the parent enforces them by killing it. Elsewhere an alarm signal does, which works
-only in the main thread and only once native code returns to Python.
+In a worker the parent enforces them by killing it. Elsewhere an alarm signal does, once native code returns
+to Python. Where there is no alarm to use, a warning is logged at the limit, and the call fails if it returns.
 """
 
+import ctypes
+import logging
 import math
+import pickle
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing.reduction import ForkingPickler
 from numbers import Real
 from typing import Any
 
 from madp_audit.errors import TargetError, UsageError
 
-_LONGEST_ALARM = 1e8
+_LONGEST_ALARM = min(1e8, threading.TIMEOUT_MAX)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,33 @@ class Limit:
     def slack(self) -> float:
         """The clock restarts at most this often, and runs this much longer to make up for it."""
         return min(self.seconds / 10, 1.0)
+
+
+class Deadline(ctypes.Structure):
+    """The limit that a worker is under, in memory that its parent reads.
+
+    A message for each block of draws would cost a tenth of quick sampling.
+    """
+
+    # `when` is on the clock of `time.monotonic`, which all processes share. It is 0 if there is no limit.
+    _fields_ = (("when", ctypes.c_double), ("seconds", ctypes.c_double), ("subject", ctypes.c_char * 4096))
+
+    def restart(self, limit: Limit | None) -> None:
+        if limit:
+            self.seconds, self.subject = limit.seconds, limit.subject.encode(errors="replace")[:4096]
+        self.when = time.monotonic() + limit.seconds + limit.slack if limit else 0
+
+    @property
+    def limit(self) -> Limit | None:
+        return Limit(self.seconds, self.subject.decode(errors="replace")) if self.when else None
+
+    def overdue(self) -> Limit | None:
+        """The limit, if it has passed."""
+        return self.limit if time.monotonic() > self.when > 0 else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # loky's pickler would copy the memory, where that of multiprocessing shares it.
+        return pickle.loads, (bytes(ForkingPickler.dumps(self)),)
 
 
 class Overdue(KeyboardInterrupt):
@@ -96,24 +127,8 @@ def _heartbeat(limit: Limit | None, enforce: Enforcer) -> Callable[[], None]:
     return beat
 
 
-@contextmanager
-def _enforcer() -> Iterator[Enforcer]:
-    if _current.enforcer:
-        yield _current.enforcer
-    elif _alarm_is_free():
-        signal.signal(signal.SIGALRM, _raise_overdue)
-        _current.enforcer = _set_alarm
-        try:
-            yield _set_alarm
-        finally:
-            _current.enforcer = None
-            _set_alarm(None)
-            signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    else:
-        yield lambda limit: None
-
-
-def _alarm_is_free() -> bool:
+def alarm_is_free() -> bool:
+    """Whether a hang in this thread can be ended without a worker."""
     return (
         hasattr(signal, "setitimer")
         and threading.current_thread() is threading.main_thread()
@@ -121,8 +136,55 @@ def _alarm_is_free() -> bool:
     )
 
 
+@contextmanager
+def _enforcer() -> Iterator[Enforcer]:
+    if _current.enforcer:
+        yield _current.enforcer
+        return
+    alarm = alarm_is_free()
+    if alarm:
+        signal.signal(signal.SIGALRM, _raise_overdue)
+    _current.enforcer = _set_alarm if alarm else _Timer().restart
+    try:
+        yield _current.enforcer
+    finally:
+        _current.enforcer = None
+        if alarm:
+            _set_alarm(None)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+
+
+class _Timer:
+    """Stands in for the alarm. It cannot interrupt a call, so it says so."""
+
+    def __init__(self) -> None:
+        self._thread: threading.Timer | None = None
+        self._overdue = False
+
+    def restart(self, limit: Limit | None) -> None:
+        if self._thread:
+            self._thread.cancel()
+        if self._overdue:
+            self._overdue = False
+            raise Overdue
+        if limit:
+            self._thread = threading.Timer(_alarm_seconds(limit), self._warn, [limit])
+            self._thread.daemon = True
+            self._thread.start()
+
+    def _warn(self, limit: Limit) -> None:
+        self._overdue = True
+        logging.getLogger("madp_audit").warning(
+            "%s. It cannot be interrupted in this thread; with isolate=True it would be.", limit.error()
+        )
+
+
+def _alarm_seconds(limit: Limit) -> float:
+    return min(limit.seconds + limit.slack, _LONGEST_ALARM)
+
+
 def _set_alarm(limit: Limit | None) -> None:
-    seconds = min(limit.seconds + limit.slack, _LONGEST_ALARM) if limit else 0
+    seconds = _alarm_seconds(limit) if limit else 0
     signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
 
 

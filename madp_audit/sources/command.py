@@ -19,6 +19,8 @@ from madp_audit.sources.target import Target
 
 MAX_DRAWS_PER_REQUEST = 1000
 _REPLY_BYTES_AIMED_AT = 8 * 2**20
+# On Windows it separates the folders of a path.
+_BACKSLASH_IS_PLAIN = os.name == "nt"
 
 
 @dataclass(frozen=True, init=False)
@@ -29,7 +31,7 @@ class Command:
 
     def __init__(self, argv: str | Sequence[str | os.PathLike[str]]) -> None:
         try:
-            words = tuple(shlex.split(argv) if isinstance(argv, str) else map(os.fsdecode, argv))
+            words = tuple(_split(argv) if isinstance(argv, str) else map(os.fsdecode, argv))
         except (ValueError, TypeError) as error:
             raise UsageError(f"cannot read the command {argv!r}: {error}") from error
         if not words or not words[0] or any("\0" in word for word in words):
@@ -38,6 +40,14 @@ class Command:
 
     def __str__(self) -> str:
         return shlex.join(self.argv)
+
+
+def _split(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if _BACKSLASH_IS_PLAIN:
+        lexer.escape = ""
+    return list(lexer)
 
 
 class CommandError(Exception):

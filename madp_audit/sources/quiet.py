@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any
 
-from madp_audit.parallel import worker
+from madp_audit import streams
 from madp_audit.streams import GuardedStream, discard, reserve_standard_descriptors
 
 # Standard output belongs to the whole process, so the first thread in moves it and the last moves it back.
@@ -36,7 +36,7 @@ def stdout_to_stderr() -> Iterator[None]:
 
 
 def _redirect() -> None:
-    if worker.has_no_stdout:
+    if streams.has_no_stdout:
         return
     reserve_standard_descriptors()
     _flush(sys.stdout)
@@ -73,10 +73,10 @@ def _stderr_is_broken() -> bool:
     return any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0))
 
 
-def _flush(*streams: Any) -> None:
-    for stream in streams:
+def _flush(*files: Any) -> None:
+    for file in files:
         with suppress(OSError, ValueError, AttributeError):
-            stream.flush()
+            file.flush()
     # What native code has printed waits in the C library's own buffer.
     if _c_library:
         _c_library.fflush(None)
