@@ -127,8 +127,7 @@ def _heartbeat(limit: Limit | None, enforce: Enforcer) -> Callable[[], None]:
     return beat
 
 
-def alarm_is_free() -> bool:
-    """Whether a hang in this thread can be ended without a worker."""
+def _alarm_is_free() -> bool:
     return (
         hasattr(signal, "setitimer")
         and threading.current_thread() is threading.main_thread()
@@ -141,7 +140,7 @@ def _enforcer() -> Iterator[Enforcer]:
     if _current.enforcer:
         yield _current.enforcer
         return
-    alarm = alarm_is_free()
+    alarm = _alarm_is_free()
     if alarm:
         signal.signal(signal.SIGALRM, _raise_overdue)
     _current.enforcer = _set_alarm if alarm else _Timer().restart

@@ -6,7 +6,7 @@ import select
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from madp_audit import streams
@@ -15,48 +15,50 @@ from madp_audit.streams import GuardedStream, discard, reserve_standard_descript
 # Standard output belongs to the whole process, so the first thread in moves it and the last moves it back.
 _lock = threading.Lock()
 _users = 0
-_undo = ExitStack()
+_redirection: "_Redirection | None" = None
 _c_library = ctypes.CDLL(None) if os.name == "posix" else None
 
 
 @contextmanager
 def stdout_to_stderr() -> Iterator[None]:
-    global _users
+    """Send all that is printed to stderr, by Python or by native code. Nested uses cost next to nothing."""
+    global _users, _redirection
     with _lock:
+        if _users == 0 and not streams.has_no_stdout:
+            _redirection = _Redirection()
         _users += 1
-        if _users == 1:
-            _redirect()
     try:
         yield
     finally:
         with _lock:
             _users -= 1
-            if _users == 0:
-                _undo.close()
+            if _users == 0 and _redirection:
+                _redirection.undo()
 
 
-def _redirect() -> None:
-    if streams.has_no_stdout:
-        return
-    reserve_standard_descriptors()
-    _flush(sys.stdout)
-    _restore_later(1)
-    if _stderr_is_broken():
-        _restore_later(2)
-        discard(2)
-    os.dup2(2, 1)
-    _undo.callback(_flush, sys.stdout, sys.stderr)
-    # The stream is missing or closed under a window system, for one.
-    usable = sys.stderr is not None and not getattr(sys.stderr, "closed", False)
-    stream: Any = GuardedStream(sys.stderr if usable else _undo.enter_context(open(os.devnull, "w")))  # noqa: SIM115
-    _undo.enter_context(redirect_stdout(stream))
-    _undo.enter_context(redirect_stderr(stream))
+class _Redirection:
+    def __init__(self) -> None:
+        reserve_standard_descriptors()
+        _flush(sys.stdout)
+        self._streams, self._copies = (sys.stdout, sys.stderr), {1: os.dup(1)}
+        if _stderr_is_broken():
+            self._copies[2] = os.dup(2)
+            discard(2)
+        os.dup2(2, 1)
+        # The stream is missing or closed under a window system, for one.
+        usable = sys.stderr is not None and not getattr(sys.stderr, "closed", False)
+        self._nowhere = None if usable else open(os.devnull, "w")  # noqa: SIM115
+        guarded: Any = GuardedStream(self._nowhere or sys.stderr)
+        sys.stdout = sys.stderr = guarded
 
-
-def _restore_later(descriptor: int) -> None:
-    saved = os.dup(descriptor)
-    _undo.callback(os.close, saved)
-    _undo.callback(os.dup2, saved, descriptor)
+    def undo(self) -> None:
+        sys.stdout, sys.stderr = self._streams
+        if self._nowhere:
+            self._nowhere.close()
+        _flush(*self._streams)
+        for descriptor, copy in self._copies.items():
+            os.dup2(copy, descriptor)
+            os.close(copy)
 
 
 def _stderr_is_broken() -> bool:

@@ -94,6 +94,62 @@ def test_a_crash_is_an_error_and_the_pool_goes_on(pool, crash, message):
     assert call(pool, lambda: 1) == 1
 
 
+def test_a_crash_is_seen_though_a_forked_child_holds_the_pipes_and_that_child_is_ended(
+    pool, tmp_path, assert_ended
+):
+    def crash():
+        if child := os.fork():
+            (tmp_path / "pid").write_text(str(child))
+            os._exit(3)
+        time.sleep(600)
+
+    with pytest.raises(TargetError, match="exited with status 3"):
+        call(pool, crash)
+    assert_ended([int((tmp_path / "pid").read_text())])
+
+
+def test_a_crash_in_the_middle_of_an_answer_is_an_error(pool):
+    def die_while_sending():
+        from multiprocessing.connection import Connection
+
+        Connection._send = lambda self, data: (os.write(self.fileno(), data[:8]), os._exit(4))
+
+    with pytest.raises(TargetError, match="exited with status 4"):
+        call(pool, die_while_sending)
+
+
+def test_a_crash_spares_the_task_of_another_worker(pool):
+    def work(crashes):
+        time.sleep(0 if crashes else 0.5)
+        return os._exit(1) if crashes else "done"
+
+    results = pool.map(work, [False, True])
+    assert next(results) == "done"
+    with pytest.raises(TargetError, match="exited with status 1"):
+        next(results)
+
+
+def test_a_worker_that_grows_is_not_replaced(pool):
+    def grow():
+        from joblib.externals.loky import process_executor
+
+        process_executor._MEMORY_LEAK_CHECK_DELAY = 0
+        sys.ballast = b"x" * 320_000_000
+
+    pid = call(pool, os.getpid)
+    call(pool, grow)
+    assert call(pool, lambda: delattr(sys, "ballast") or os.getpid()) == pid
+
+
+def test_workers_share_one_hash_seed(pool):
+    def hashed(seconds):
+        time.sleep(seconds)
+        return os.getpid(), hash("text")
+
+    pids, hashes = zip(*pool.map(hashed, [0.2, 0.2]), strict=True)
+    assert (len(set(pids)), len(set(hashes))) == (2, 1)
+
+
 def test_a_hang_that_holds_the_interpreter_lock_is_ended():
     with open_pool(workers=1, timeout=0.3) as pool, pytest.raises(TargetError, match=r"within 0\.3 s"):
         call(pool, lambda: re.match("(a+)+b", "a" * 99))

@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -41,3 +42,17 @@ def test_a_hang_in_this_process_is_ended_and_the_alarm_is_given_back():
         time.sleep(30)
     assert signal.getsignal(signal.SIGALRM) == signal.SIG_DFL
     assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
+
+
+def test_a_limit_that_no_alarm_can_enforce_is_logged_at_once_and_fails_the_call(caplog, wait_for):
+    def overrun():
+        with watch(600, "the quick call"):
+            pass
+        with watch(0.05, "the wait"):
+            wait_for(lambda: caplog.messages)
+
+    with ThreadPoolExecutor(1) as thread, pytest.raises(TargetError, match="the wait gave no answer"):
+        thread.submit(overrun).result()
+    [message] = caplog.messages
+    assert "the wait" in message
+    assert "isolate=True" in message

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from madp_audit.errors import TargetError, UsageError
-from madp_audit.sources import Command, child, make_target
+from madp_audit.sources import Command, child, command, make_target
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "other_languages" / "count.pl"
 
@@ -82,6 +82,13 @@ def test_a_broken_program_gets_a_clear_error_and_is_ended(body, message, program
 def test_a_program_that_never_reads_a_long_request_times_out(rng):
     with pytest.raises(TargetError, match=r"no answer within 0\.1 s"):
         make_target(Command("sleep 600"), timeout=0.1).draw([0] * 100_000, rng, 1)
+
+
+def test_backslashes_in_a_windows_command_are_kept(monkeypatch):
+    monkeypatch.setattr(command, "_BACKSLASH_IS_PLAIN", True)
+    split = Command(r""" C:\bin\count.exe "C:\My Data\" "it's" #1""")
+    assert split.argv == (r"C:\bin\count.exe", "C:\\My Data\\", "it's", "#1")
+    assert Command(str(split)) == split
 
 
 def test_the_fingerprint_follows_the_script(program):
