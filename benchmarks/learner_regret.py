@@ -5,8 +5,8 @@ from markdown_table import print_table
 
 from madp_audit import audit
 from madp_audit.accounting import profile_of
-from madp_audit.maldp.releases.declared import release_on
 from madp_audit.maldp.releases.pairs import ALL_AGENTS, worst_pair
+from madp_audit.maldp.releases.trained import release_on
 from madp_audit.maldp.training import Setup, run_training
 from madp_audit.text import lower_text, upper_text
 

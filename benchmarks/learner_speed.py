@@ -7,8 +7,7 @@ from markdown_table import print_table
 
 from madp_audit.errors import UsageError
 from madp_audit.maldp.calibration import NOISES
-from madp_audit.maldp.training import Setup, run_training
-from madp_audit.maldp.training.batches import Batch
+from madp_audit.maldp.training import Batch, Setup, run_training
 
 
 def cpu_seconds(setup, episodes, seeds):

@@ -1,16 +1,13 @@
 """MA-LDP, a locally private, decentralised multi-agent learner."""
 
-from learners.calibration import Calibration, FixedScale
-from learners.checks import LearnerError
+from learners.arrays import LearnerError
 from learners.consensus import gradient_step
-from learners.environment import Environment
+from learners.environment import Environment, Trajectory
 from learners.instances import coordination, hard_to_learn, network
 from learners.model import Model
-from learners.randomisers import AddNoise, Noise, NoNoise, OneCoordinate, Randomiser
+from learners.randomisers import AddNoise, Calibration, FixedScale, Noise, NoNoise, OneCoordinate, Randomiser
 from learners.releases import Aux, release, statistic
-from learners.settings import Settings
-from learners.training import Runs, Snapshot, train
-from learners.trajectory import Trajectory
+from learners.training import Runs, Settings, Snapshot, train
 
 __all__ = [
     "AddNoise",

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from learners.arrays import Floats, Ints
+from learners.environment import BatchedEnvironment, Trajectory
 from learners.releases import Aux, assemble, release, value_features
-from learners.trajectory import Trajectory
-from learners.worlds import Worlds
 
 # Users are played in chunks of about this many array entries, so that memory does not grow with an epoch.
 _CHUNK_ENTRIES = 2**18
@@ -21,39 +20,43 @@ class Epoch:
     trajectory: Trajectory | None = None  # of each run's last user, if users were played one by one
 
 
-def play_each_user(worlds: Worlds, aux: Aux, policy: Ints, users: int, rng: np.random.Generator) -> Epoch:
+def play_each_user(
+    env: BatchedEnvironment, aux: Aux, policy: Ints, users: int, rng: np.random.Generator
+) -> Epoch:
     """The algorithm as written: every user walks the environment and calls `release`."""
-    model = worlds.model
+    model = env.model
     entries_a_user = aux.scale.size + policy.size * model.dim
     chunk = max(1, _CHUNK_ENTRIES // entries_a_user)
     cells = np.arange(0, policy.size, model.states).reshape(policy.shape[:2])
     releases, visits = np.zeros(aux.scale.shape), np.zeros(policy.size, dtype=np.int64)
     for done in range(0, users, chunk):
-        played = worlds.play(policy, min(chunk, users - done), rng)
+        played = env.play(policy, min(chunk, users - done), rng)
         releases += release(aux, played, rng).sum(axis=0)
         visits += np.bincount((cells + played.states[..., :-1]).ravel(), minlength=policy.size)
     last = Trajectory(played.states[-1], played.actions[-1], played.rewards[-1])
     return Epoch(releases, visits.reshape(policy.shape), last)
 
 
-def draw_whole_epoch(worlds: Worlds, aux: Aux, policy: Ints, users: int, rng: np.random.Generator) -> Epoch:
+def draw_whole_epoch(
+    env: BatchedEnvironment, aux: Aux, policy: Ints, users: int, rng: np.random.Generator
+) -> Epoch:
     """The same sums, from multinomial counts of the moves and one draw of the summed noise."""
     if users <= aux.randomiser.listed_up_to:
-        return play_each_user(worlds, aux, policy, users, rng)
-    counts = worlds.count_moves(policy, users, rng)
-    sources, destinations = worlds.model.links
-    features = value_features(aux, np.arange(worlds.model.states), policy)[..., sources]
-    rewards = worlds.earnings(policy)[:, :, sources].swapaxes(-1, -2)
+        return play_each_user(env, aux, policy, users, rng)
+    counts = env.count_moves(policy, users, rng)
+    sources, destinations = env.model.links
+    features = value_features(aux, np.arange(env.model.states), policy)[..., sources]
+    rewards = env.rewards_under(policy)[:, :, sources].swapaxes(-1, -2)
     statistics = assemble(
         aux, features, aux.values[..., destinations], sources, policy[..., sources], rewards
     )
     statistics *= aux.inverse_scale[..., None]
-    crowd = _Counted(users, statistics, counts[..., sources, destinations].astype(np.float64))
-    return Epoch(aux.scale * aux.randomiser.total(crowd, aux.scale > 0, rng), counts.sum(axis=-1))
+    epoch = _MoveCounts(users, statistics, counts[..., sources, destinations].astype(np.float64))
+    return Epoch(aux.scale * aux.randomiser.total(epoch, aux.scale > 0, rng), counts.sum(axis=-1))
 
 
 @dataclass(frozen=True)
-class _Counted:
+class _MoveCounts:
     users: int
     values: Floats  # (R, H, n, C, X): of each kind of move
     counts: Floats  # (R, H, X): how many users made it

@@ -1,12 +1,52 @@
-"""A model together with the truth that the learner has to find."""
+"""The truth that the learner has to find, and the users' trajectories, which are all that it sees of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from learners.arrays import Floats
-from learners.checks import LearnerError, require_array
+from learners.arrays import Floats, Ints, LearnerError, require_array
 from learners.model import Model
-from learners.trajectory import Trajectory, require_path
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """states (..., H + 1), joint actions (..., H) and each agent's rewards (..., H, n) in [0, 1]."""
+
+    states: Ints
+    actions: Ints
+    rewards: Floats
+
+    def __post_init__(self) -> None:
+        for name in ("states", "actions", "rewards"):
+            object.__setattr__(self, name, np.asarray(getattr(self, name)))
+
+
+def require_possible(model: Model, trajectory: Trajectory) -> None:
+    """The noise is sized for the trajectories that the model allows, so no other may be released."""
+    require_path(model, trajectory.states, trajectory.actions)
+    rewards = trajectory.rewards
+    if rewards.shape != (*trajectory.actions.shape, model.agents):
+        raise LearnerError(f"a trajectory has a reward for each step and agent, not {rewards.shape}")
+    if not 0 <= rewards.min() <= rewards.max() <= 1:
+        raise LearnerError("a trajectory's rewards must lie in [0, 1]")
+
+
+def require_path(model: Model, states: Ints, actions: Ints) -> None:
+    steps = model.horizon
+    if actions.shape[-1:] != (steps,) or states.shape != (*actions.shape[:-1], steps + 1):
+        raise LearnerError(f"a trajectory has {steps + 1} states and {steps} joint actions")
+    try:
+        moves = np.ravel_multi_index((states[..., :-1], actions, states[..., 1:]), model.possible.shape)
+    except (TypeError, ValueError) as error:
+        raise LearnerError(
+            f"states are whole numbers from 0 to {model.states - 1}, "
+            f"and joint actions from 0 to {model.joint_actions - 1}"
+        ) from error
+    if not (model.start[states[..., 0]].all() and model.possible.take(moves).all()):
+        raise LearnerError("the model's start and features rule this trajectory out")
+
 
 TOLERANCE = 1e-9
 
@@ -68,3 +108,90 @@ class Environment:
                 f"the agents' mean reward is not linear in reward_features: the best fit is off by {miss:.3g}"
             )
         return np.asarray(weights, dtype=np.float64)
+
+
+class BatchedEnvironment:
+    """The true dynamics of several runs at once, one environment for each.
+
+    A policy is (R, H, S): the joint action of each step and state.
+    """
+
+    def __init__(self, environments: Sequence[Environment]) -> None:
+        if not environments:
+            raise LearnerError("training needs at least one environment")
+        self.model = environments[0].model
+        if not all(self.model.same_as(each.model) for each in environments):
+            raise LearnerError("environments that are trained together must share one model")
+        self.runs = len(environments)
+        self.kernel = np.array([each.kernel() for each in environments])
+        self.rewards = np.array([each.rewards.transpose(1, 2, 0) for each in environments])  # (R, S, A, n)
+        self.weights = np.stack([each.weights for each in environments])
+        self.mean_rewards = self.rewards.mean(axis=-1)
+        self.optimal_q = self._optimal_q()
+        self._gaps = self.optimal_q.max(axis=-1, keepdims=True) - self.optimal_q
+        # Flat positions of each state's first action: `take` is several times quicker than four indices.
+        self._cells = np.arange(0, self.optimal_q.size, self.model.joint_actions).reshape(
+            self.optimal_q.shape[:-1]
+        )
+        self._reward_cells = np.arange(0, self.mean_rewards.size, self.model.joint_actions).reshape(
+            self.runs, 1, -1
+        )
+
+    def moves(self, policy: Ints) -> Floats:
+        """(R, H, S, S): the chance of each next state under `policy`."""
+        return self.kernel.reshape(-1, self.model.states).take(self._cells + policy, axis=0)
+
+    def rewards_under(self, policy: Ints) -> Floats:
+        """(R, H, S, n): each agent's reward under `policy`."""
+        return self.rewards.reshape(-1, self.model.agents).take(self._reward_cells + policy, axis=0)
+
+    def regret(self, policy: Ints) -> Floats:
+        """(R,): V* minus the value of `policy`, summed from its exact gaps so that small regrets survive."""
+        moves = self.moves(policy)
+        gaps = self._gaps.take(self._cells + policy)
+        loss = gaps[:, -1, :, None]
+        for step in reversed(range(self.model.horizon - 1)):
+            loss = gaps[:, step, :, None] + moves[:, step] @ loss
+        return loss[..., 0] @ self.model.start
+
+    def random_regret(self) -> Floats:
+        """(R,): the regret of one episode in which every action is drawn uniformly."""
+        loss = np.zeros((self.runs, self.model.states, 1))
+        for step in reversed(range(self.model.horizon)):
+            loss = self._gaps[:, step].mean(axis=-1, keepdims=True) + self.kernel[:, step].mean(axis=2) @ loss
+        return loss[..., 0] @ self.model.start
+
+    def play(self, policy: Ints, users: int, rng: np.random.Generator) -> Trajectory:
+        """The trajectories of `users` users of each run, with the leading axes (users, R)."""
+        runs, horizon = np.arange(self.runs), self.model.horizon
+        states = np.empty((users, self.runs, horizon + 1), dtype=np.int64)
+        actions = np.empty((users, self.runs, horizon), dtype=np.int64)
+        uniforms = rng.random((horizon + 1, users, self.runs, 1))
+        states[..., 0] = state = _pick(self.model.start, uniforms[horizon])
+        for step in range(horizon):
+            actions[..., step] = action = policy[runs, step, state]
+            states[..., step + 1] = state = _pick(self.kernel[runs, step, state, action], uniforms[step])
+        return Trajectory(states, actions, self.rewards[runs[:, None], states[..., :-1], actions])
+
+    def count_moves(self, policy: Ints, users: int, rng: np.random.Generator) -> Ints:
+        """(R, H, S, S): how many of `users` users go from each state to each state at each step."""
+        moves = self.moves(policy)
+        counts = np.empty(moves.shape, dtype=np.int64)
+        visits = rng.multinomial(users, self.model.start, size=self.runs)
+        for step in range(self.model.horizon):
+            counts[:, step] = rng.multinomial(visits, moves[:, step])
+            visits = counts[:, step].sum(axis=1)
+        return counts
+
+    def _optimal_q(self) -> Floats:
+        q = np.empty(self.kernel.shape[:-1])
+        value = np.zeros((self.runs, self.model.states))
+        for step in reversed(range(self.model.horizon)):
+            q[:, step] = self.mean_rewards + np.einsum("rsat,rt->rsa", self.kernel[:, step], value)
+            value = q[:, step].max(axis=-1)
+        return q
+
+
+def _pick(chances: Floats, uniforms: Floats) -> Ints:
+    edges = chances.cumsum(axis=-1)
+    return (edges > uniforms * edges[..., -1:]).argmax(axis=-1)

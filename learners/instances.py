@@ -6,8 +6,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from learners.arrays import Floats
-from learners.checks import LearnerError, require_count
+from learners.arrays import Floats, LearnerError, require_count
 from learners.environment import Environment
 from learners.model import MAX_DIM, MAX_STATE_ACTIONS, Model, require_tractable
 

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from learners.arrays import Bools, Floats, Ints
-from learners.checks import LearnerError, require_array, require_count
+from learners.arrays import Bools, Floats, Ints, LearnerError, require_array, require_count
 
 MAX_STATE_ACTIONS = 20_000
 MAX_FEATURE_ENTRIES = 100_000_000

@@ -1,10 +1,10 @@
-"""Optimistic backward induction, by each agent from its own estimates."""
+"""From estimates to a policy: optimistic backward induction by each agent, then a rule that picks actions."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from learners.arrays import Floats
+from learners.arrays import Floats, Ints, Shape
 from learners.model import Model
 from learners.server import Estimate
 
@@ -13,12 +13,14 @@ _FLAT = 1e-12
 
 
 @dataclass(frozen=True)
-class Plan:
+class ValueFunctions:
     q: tuple[Floats, ...]  # for each step (R, n, A, states of that layer)
     values: Floats  # (R, H, n, S): the function of the next state that each step regresses on
 
 
-def plan(model: Model, estimate: Estimate, radius: Floats, weights: Floats, *, centred: bool) -> Plan:
+def plan(
+    model: Model, estimate: Estimate, radius: Floats, weights: Floats, *, centred: bool
+) -> ValueFunctions:
     """Q = clip(<psi, w> + <phi_V, theta> + beta * norm of phi_V under Sigma^-1), from the last step back."""
     runs, horizon, agents = radius.shape
     # One product with phi_V then gives both the bonus (all rows but the last) and the prediction.
@@ -39,7 +41,7 @@ def plan(model: Model, estimate: Estimate, radius: Floats, weights: Floats, *, c
             q += middle + half_range * _optimistic(probes[:, step] @ features).reshape(q.shape)
         np.clip(q, 0, horizon - step, out=q)
         tables.append(q.reshape(runs, agents, model.joint_actions, -1))
-    return Plan(tuple(reversed(tables)), values)
+    return ValueFunctions(tuple(reversed(tables)), values)
 
 
 def _centre(values: Floats) -> tuple[Floats, Floats, Floats]:
@@ -54,3 +56,50 @@ def _centre(values: Floats) -> tuple[Floats, Floats, Floats]:
 def _optimistic(probed: Floats) -> Floats:
     whitened = probed[..., :-1, :]
     return probed[..., -1, :] + np.sqrt(np.einsum("rndx,rndx->rnx", whitened, whitened))
+
+
+# Scores closer than this count as tied.
+_JITTER = 1e-11
+
+
+def choose_policy(model: Model, plan: ValueFunctions, rule: str, rng: np.random.Generator) -> Ints:
+    """(R, H, S): the joint action that results at each step and state."""
+    policy = np.zeros((len(plan.values), model.horizon, model.states), dtype=np.int64)
+    policy[:, model.reachable] = RULES[rule](np.concatenate(plan.q, axis=-1), model.actions, rng)
+    return policy
+
+
+def _joint(q: Floats, actions: Shape, rng: np.random.Generator) -> Ints:
+    """Each agent plays its part of the joint action that it thinks best. `q` is (R, n, A, X)."""
+    parts = np.unravel_index(np.arange(q.shape[2]), actions)
+    return _joined([part[_best(q[:, agent], rng)] for agent, part in enumerate(parts)], actions)
+
+
+def _max_min(q: Floats, actions: Shape, rng: np.random.Generator) -> Ints:
+    """The talk's rule: the own action whose worst case over the others' actions is best."""
+    own = []
+    for agent in range(len(actions)):
+        others = tuple(1 + other for other in range(len(actions)) if other != agent)
+        own.append(_best(q[:, agent].reshape(len(q), *actions, -1).min(axis=others), rng))
+    return _joined(own, actions)
+
+
+def _common(q: Floats, actions: Shape, rng: np.random.Generator) -> Ints:
+    """All play the joint action that is best by the mean of their Q, which takes pooling their parameters."""
+    return _best(q.mean(axis=1), rng)
+
+
+def _random(q: Floats, actions: Shape, rng: np.random.Generator) -> Ints:
+    """A control that learns nothing."""
+    return rng.integers(q.shape[2], size=(len(q), q.shape[-1]))
+
+
+def _best(scores: Floats, rng: np.random.Generator) -> Ints:
+    return (scores + _JITTER * rng.random(scores.shape)).argmax(axis=1)
+
+
+def _joined(own: list[Ints], actions: Shape) -> Ints:
+    return np.asarray(np.ravel_multi_index(np.array(own), actions))
+
+
+RULES = {"joint": _joint, "max-min": _max_min, "common": _common, "random": _random}

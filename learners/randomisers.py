@@ -1,4 +1,4 @@
-"""How a user's statistics become releases. Values arrive in units of the calibration's scale."""
+"""How a user's statistics become releases: a calibration sets their unit, and a randomiser hides them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from learners.arrays import Bools, Floats, Shape
+from learners.model import Model
 
 # None asks the noise to draw from the operating system, as a real user must.
 Rng = np.random.Generator | None
@@ -32,8 +33,8 @@ class BoundedMechanism(Protocol):
     def variance(self, x: Floats, /) -> Floats: ...
 
 
-class Crowd(Protocol):
-    """The users of one epoch, too many to list."""
+class EpochStatistics(Protocol):
+    """The statistics of one epoch's users, who are too many to list."""
 
     @property
     def users(self) -> int: ...
@@ -51,8 +52,8 @@ class Randomiser(Protocol):
 
     def __call__(self, values: Floats, live: Bools, rng: Rng, /) -> Floats: ...
 
-    def total(self, crowd: Crowd, live: Bools, rng: np.random.Generator, /) -> Floats:
-        """One draw of the sum of all the crowd's outputs."""
+    def total(self, epoch: EpochStatistics, live: Bools, rng: np.random.Generator, /) -> Floats:
+        """One draw of the sum of all the epoch's outputs."""
 
     def variance(self, live: Bools, /) -> float | Floats:
         """A bound on the variance of each output."""
@@ -75,8 +76,8 @@ class AddNoise:
     def draw(self, rng: Rng, shape: Shape) -> Floats:
         return self.noise.sample(rng, shape)
 
-    def total(self, crowd: Crowd, live: Bools, rng: np.random.Generator) -> Floats:
-        return crowd.total(self.snap) + self.noise.sample_sum(rng, crowd.users, live.shape)
+    def total(self, epoch: EpochStatistics, live: Bools, rng: np.random.Generator) -> Floats:
+        return epoch.total(self.snap) + self.noise.sample_sum(rng, epoch.users, live.shape)
 
     def variance(self, live: Bools) -> float:
         return self.noise.variance
@@ -99,19 +100,19 @@ class OneCoordinate:
         rows = values.reshape(*values.shape[:-3], -1)
         ranks = live.reshape(*live.shape[:-3], -1).cumsum(axis=-1)
         count = ranks[..., -1:]
-        luck = np.random.default_rng(rng).random((*rows.shape[:-1], 1))
-        picked = (ranks > luck * count).argmax(axis=-1)[..., None]
+        uniforms = np.random.default_rng(rng).random((*rows.shape[:-1], 1))
+        picked = (ranks > uniforms * count).argmax(axis=-1)[..., None]
         chosen = np.take_along_axis(rows, picked, axis=-1).clip(-1, 1)
         outputs = np.zeros(rows.shape)
         np.put_along_axis(outputs, picked, count * self.mechanism.randomise(chosen, rng), axis=-1)
         return outputs.reshape(values.shape)
 
-    def total(self, crowd: Crowd, live: Bools, rng: np.random.Generator) -> Floats:
+    def total(self, epoch: EpochStatistics, live: Bools, rng: np.random.Generator) -> Floats:
         """The normal limit, with each coordinate's exact mean and variance."""
-        squares = crowd.total(np.square)
-        spread = crowd.total(lambda values: self.mechanism.variance(values.clip(-1, 1)))
+        squares = epoch.total(np.square)
+        spread = epoch.total(lambda values: self.mechanism.variance(values.clip(-1, 1)))
         variance = np.maximum(_count(live) * (spread + squares) - squares, 0)
-        return crowd.total(np.asarray) + np.sqrt(variance) * rng.standard_normal(live.shape)
+        return epoch.total(np.asarray) + np.sqrt(variance) * rng.standard_normal(live.shape)
 
     def variance(self, live: Bools) -> Floats:
         return _count(live) * (self.mechanism.variance(np.ones(1)).item() + 1)
@@ -132,3 +133,36 @@ class NoNoise:
 
     def sample_sum(self, rng: np.random.Generator, count: int, shape: Shape) -> Floats:
         return np.zeros(shape)
+
+
+class Calibration(Protocol):
+    @property
+    def randomiser(self) -> Randomiser: ...
+
+    @property
+    def centred(self) -> bool:
+        """Whether V is centred and scaled to [-1, 1] before it enters a release. If not, it is in [0, H]."""
+
+    @property
+    def tail(self) -> float | None:
+        """For the theoretical bonus: the noise's Bernstein scale over its standard deviation, if known."""
+
+    def scale(self, model: Model, values: Floats, weights: Floats | None, /) -> Floats:
+        """The unit of each released coordinate, broadcastable to (R, H, n, C); 0 to release nothing there.
+
+        values: (R, H, n, S), the function of the next state that each step regresses on.
+        weights: (R, n, P), the reward parameters, if their gradients are released too.
+        Both are fixed before the user arrives, so the scale cannot depend on that user.
+        """
+
+
+@dataclass(frozen=True)
+class FixedScale:
+    """The randomiser as it is, on every coordinate of every step."""
+
+    randomiser: Randomiser
+    centred: bool = False
+    tail: float | None = None
+
+    def scale(self, model: Model, values: Floats, weights: Floats | None) -> Floats:
+        return np.ones(())

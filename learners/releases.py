@@ -9,11 +9,10 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from learners.arrays import Floats, Ints
-from learners.checks import require_count
+from learners.arrays import Floats, Ints, require_count
+from learners.environment import Trajectory, require_possible
 from learners.model import Model
 from learners.randomisers import Randomiser, Rng
-from learners.trajectory import Trajectory, require_possible
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,66 @@
-"""The MA-LDP loop: plan, act, share rewards, release, solve. All runs advance together."""
+"""The MA-LDP loop and its settings: plan, act, share rewards, release, solve. All runs advance together."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
-from learners.arrays import Floats, Ints
-from learners.calibration import Calibration
-from learners.checks import require_count
-from learners.confidence import BONUSES
-from learners.consensus import Consensus
+from learners.arrays import Floats, Ints, LearnerError, require_choice, require_count
+from learners.consensus import GRAPHS, Consensus
 from learners.engines import ENGINES, Epoch
-from learners.environment import Environment
-from learners.planning import Plan, plan
+from learners.environment import BatchedEnvironment, Environment
+from learners.planning import RULES, ValueFunctions, choose_policy, plan
+from learners.randomisers import Calibration
 from learners.releases import Aux, term_count
-from learners.rules import choose_policy
-from learners.server import Estimate, Server
-from learners.settings import MAX_EPISODES, Settings, checkpoints
-from learners.worlds import Worlds
+from learners.server import BONUSES, Estimate, Server
+
+MAX_EPISODES = 10**16
+_CHECKPOINTS_A_DECADE = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """rewards: "shared" without noise as in the talk, "private" inside the release, or "public" and known.
+    growth: replan when the number of users has grown by this factor. None means after every user for the
+        `episodes` engine, and 1.05 for `epochs`.
+    """
+
+    rule: str = "joint"
+    rewards: str = "shared"
+    graph: str = "random"
+    engine: str = "epochs"
+    growth: float | None = None
+    bonus: str = "tuned"
+
+    def __post_init__(self) -> None:
+        require_choice("rule", self.rule, RULES)
+        require_choice("way to learn rewards", self.rewards, ("shared", "private", "public"))
+        require_choice("graph", self.graph, GRAPHS)
+        require_choice("engine", self.engine, ENGINES)
+        require_choice("bonus", self.bonus, BONUSES)
+        if self.growth is not None and not (isinstance(self.growth, Real) and 1.001 <= self.growth <= 10):
+            raise LearnerError(f"growth must be a number from 1.001 to 10, not {self.growth!r}")
+
+    @property
+    def replans_every_user(self) -> bool:
+        return self.engine == "episodes" and self.growth is None
+
+    def epoch_lengths(self, episodes: int) -> Iterator[int]:
+        surplus = 0.0 if self.replans_every_user else (self.growth or 1.05) - 1
+        done = 0
+        while done < episodes:
+            users = min(max(1, round(done * surplus)), episodes - done)
+            yield users
+            done += users
+
+
+def checkpoints(episodes: int) -> Ints:
+    """Log-spaced episode counts up to `episodes`, with every count up to ten and every power of ten."""
+    steps = range(math.ceil(math.log10(episodes) * _CHECKPOINTS_A_DECADE))
+    counts = {*range(1, 10), *(round(10 ** (step / _CHECKPOINTS_A_DECADE)) for step in steps)}
+    return np.array([*sorted(count for count in counts if count < episodes), episodes], dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -27,7 +70,7 @@ class Snapshot:
     episodes: int
     estimate: Estimate
     radius: Floats  # (R, H, n): beta
-    plan: Plan
+    plan: ValueFunctions
     policy: Ints  # (R, H, S)
     aux: Aux
 
@@ -51,34 +94,34 @@ def train(
 ) -> Runs:
     """One independent run of `episodes` users in each environment. `watch` is called at each replanning."""
     marks = checkpoints(require_count("episodes", episodes, most=MAX_EPISODES))
-    worlds = Worlds(environments)
+    env = BatchedEnvironment(environments)
     # Once glibc has freed a block this large, it stops handing temporaries back to the system between epochs.
     np.empty(30 * 2**20, dtype=np.uint8)
-    learner = _Learner(worlds, calibration, settings, rng)
-    curve = np.empty((worlds.runs, len(marks)))
-    total, done, marked = np.zeros(worlds.runs), 0, 0
+    learner = _Learner(env, calibration, settings, rng)
+    curve = np.empty((env.runs, len(marks)))
+    total, done, marked = np.zeros(env.runs), 0, 0
     for users in settings.epoch_lengths(episodes):
         snapshot = learner.replan(done)
         if watch:
             watch(snapshot)
         learner.serve(snapshot, users)
-        regret = worlds.regret(snapshot.policy)
+        regret = env.regret(snapshot.policy)
         while marked < len(marks) and marks[marked] <= done + users:
             curve[:, marked] = total + (marks[marked] - done) * regret
             marked += 1
         total, done = total + users * regret, done + users
-    return Runs(marks, curve, tuple(map(snapshot.aux.of_run, range(worlds.runs))), learner.server.repairs)
+    return Runs(marks, curve, tuple(map(snapshot.aux.of_run, range(env.runs))), learner.server.repairs)
 
 
 class _Learner:
     def __init__(
-        self, worlds: Worlds, calibration: Calibration, settings: Settings, rng: np.random.Generator
+        self, env: BatchedEnvironment, calibration: Calibration, settings: Settings, rng: np.random.Generator
     ) -> None:
-        self.worlds, self.calibration, self.settings, self.rng = worlds, calibration, settings, rng
-        self.model = model = worlds.model
-        self.server = Server(worlds.runs, model.horizon, model.agents, model.dim)
+        self.env, self.calibration, self.settings, self.rng = env, calibration, settings, rng
+        self.model = model = env.model
+        self.server = Server(env.runs, model.horizon, model.agents, model.dim)
         self.bonus = BONUSES[settings.bonus](model, calibration)
-        known = worlds.weights if settings.rewards == "public" else np.zeros(worlds.weights.shape)
+        known = env.weights if settings.rewards == "public" else np.zeros(env.weights.shape)
         self.consensus = Consensus(model, known[:, None].repeat(model.agents, axis=1), settings.graph, rng)
         self._last_aux: Aux | None = None
 
@@ -92,7 +135,7 @@ class _Learner:
 
     def serve(self, snapshot: Snapshot, users: int) -> None:
         aux, terms = snapshot.aux, term_count(self.model.dim)
-        epoch = ENGINES[self.settings.engine](self.worlds, aux, snapshot.policy, users, self.rng)
+        epoch = ENGINES[self.settings.engine](self.env, aux, snapshot.policy, users, self.rng)
         variance = users * np.square(aux.scale) * aux.randomiser.variance(aux.scale > 0)
         self.server.receive(epoch.releases[..., :terms], variance[..., :terms].max(axis=-1))
         if self.settings.rewards == "shared":
@@ -121,9 +164,9 @@ class _Learner:
         if self.settings.replans_every_user and epoch.trajectory:
             self.consensus.learn_stepwise(epoch.trajectory)
             return
-        model, runs = self.model, self.worlds.runs
+        model, runs = self.model, self.env.runs
         self.consensus.learn_in_batch(
             model.reward_features[np.arange(model.states), policy].reshape(runs, -1, model.reward_dim),
-            self.worlds.earnings(policy).reshape(runs, -1, model.agents),
+            self.env.rewards_under(policy).reshape(runs, -1, model.agents),
             epoch.visits.reshape(runs, -1) / (users * model.horizon),
         )

@@ -1,4 +1,4 @@
-"""`madp-audit check`"""
+"""`madp-audit check` and `madp-audit init`"""
 
 from functools import partial
 from pathlib import Path
@@ -38,9 +38,8 @@ def check(
     """Check a project's claims, saved witnesses and baseline."""
     from madp_audit.regression.checking import run_check
     from madp_audit.regression.project import Project
-    from madp_audit.reporting.check_text import check_markdown, check_text, write_check_report
+    from madp_audit.reporting.check_report import check_junit, check_markdown, check_text, write_check_report
     from madp_audit.reporting.folder import require_report_folder
-    from madp_audit.reporting.junit import check_junit
 
     project = Project.load(config)
     files = [(path, render) for path, render in ((junit, check_junit), (markdown, check_markdown)) if path]
@@ -75,3 +74,17 @@ def _require_output_file(path: Path, project: "Project") -> None:
         raise UsageError(f"{path} is an input of the check, and will not be overwritten")
     require_regular_file(path)
     require_writable_folder(path.parent)
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to write it.")] = Path(),
+    as_json: options.Json = False,
+) -> None:
+    """Write a starter privacy.toml."""
+    from madp_audit.regression.starter import write_starter
+
+    path = write_starter(folder)
+    if as_json:
+        say_json({"path": str(path)})
+    else:
+        say(f"Wrote {path}. Put your claims in it, then run: madp-audit check --update-baseline")

@@ -6,17 +6,13 @@ from typing import Annotated
 import typer
 
 from madp_audit import __version__
-from madp_audit.cli.account import account
-from madp_audit.cli.calibrate import calibrate
-from madp_audit.cli.check import check
-from madp_audit.cli.init import init
+from madp_audit.cli.accounting import account, calibrate
+from madp_audit.cli.check import check, init
+from madp_audit.cli.maldp import report, theorems, train
 from madp_audit.cli.output import FAILED, INTERRUPTED, complain, say, with_guarded_streams
 from madp_audit.cli.parsing import with_pairs_split
 from madp_audit.cli.replay import replay
-from madp_audit.cli.report import report
 from madp_audit.cli.samples import samples
-from madp_audit.cli.theorems import theorems
-from madp_audit.cli.train import train
 from madp_audit.cli.verify import verify
 from madp_audit.errors import MadpAuditError
 

@@ -15,7 +15,7 @@ from madp_audit.accounting import PrivacyProfile
 from madp_audit.claims import ApproximateDP, claim_to_json
 from madp_audit.errors import UsageError
 from madp_audit.maldp.releases.guarantees import distance_for_any_aux, norm_of, profile_within
-from madp_audit.maldp.releases.moves import moves_with_rewards
+from madp_audit.maldp.releases.pairs import moves_with_rewards
 from madp_audit.maldp.training import Setup, Training
 from madp_audit.text import upper_text
 

@@ -1,19 +1,29 @@
 """The page that `verify`, `samples` and `check` write with `--out`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from madp_audit.claims import ApproximateDP
-from madp_audit.reporting.audit_blocks import evidence_blocks
 from madp_audit.reporting.audit_charts import audit_charts
-from madp_audit.reporting.blocks import Badge, Block, Gallery, Headline, Link, Page, Paragraph, Section, Table
-from madp_audit.reporting.folder import write_report
-from madp_audit.reporting.provenance import reproduce_section, versions
+from madp_audit.reporting.blocks import (
+    Badge,
+    Block,
+    Bullets,
+    Code,
+    Gallery,
+    Headline,
+    Link,
+    Page,
+    Paragraph,
+    Section,
+    Table,
+)
+from madp_audit.reporting.folder import reproduce_section, versions, write_report
 from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, at_most, bounds_cells, listed
 from madp_audit.text import exact_text
 from madp_audit.verdict import Verdict
-from madp_audit.verification import AuditResult
+from madp_audit.verification import AuditResult, Witness
 
 KIND = "audit report"
 
@@ -124,3 +134,46 @@ def _implied_point(result: AuditResult) -> Paragraph:
         f"The claim implies ε ≤ {at_most(result.epsilon)} at δ = {exact_text(result.delta)}. The table and "
         "the plots use that point, and the verdict uses the whole claim."
     )
+
+
+_LONGEST_INPUT = 1000
+
+
+def evidence_blocks(result: AuditResult) -> Iterator[Block]:
+    findings = {
+        "Counterexample": result.counterexample,
+        "Misdeclared": result.departure,
+        "What the audit could not see": result.blind_spot,
+    }
+    yield from (Paragraph(text, label) for label, text in findings.items() if text)
+    if result.witness:
+        yield from _witness_blocks(result.witness, result)
+    if result.float_witness and result.float_witness is not result.witness:
+        yield from _witness_blocks(result.float_witness, result)
+    yield Bullets(result.assumptions, "Assumptions")
+    yield Bullets(result.notes, "Notes")
+    draws = f"{result.draws:,} an input, {result.total_draws:,} in all"
+    yield Paragraph(f"{draws}; alpha {at_most(result.alpha)}; seed {result.seed}.", "Draws")
+
+
+def _witness_blocks(witness: Witness, result: AuditResult) -> Iterator[Block]:
+    label = (
+        "Witness" if witness.refutes_claim else "Strongest event"
+    ) + " in the float bits" * witness.on_bits
+    outcome = "refutes the claim" if witness.refutes_claim else "does not by itself refute the claim"
+    if witness.refutes_claim and result.verdict is not Verdict.VIOLATED:
+        outcome += " in floating point. The verdict is about real numbers"
+    yield Paragraph(
+        f"Counted on fresh draws, it gives ε ≥ {at_least(witness.epsilon_lower)} and {outcome}.", label
+    )
+    counts, (first, second) = witness.evidence, map(_shown, witness.pair)
+    yield Code(
+        f"{witness.description}\n"
+        f"{counts.hits:,} of {counts.draws:,} draws on {first}\n"
+        f"{counts.other_hits:,} of {counts.other_draws:,} draws on {second}"
+    )
+
+
+def _shown(x: object) -> str:
+    text = repr(x)
+    return text if len(text) <= _LONGEST_INPUT else f"{text[:_LONGEST_INPUT]} ... (whole in report.json)"

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from madp_audit.reporting.charts import Axis, Chart, Series
+from madp_audit.reporting.blocks import Axis, Chart, Series
 from madp_audit.text import visible
 
 _WIDTH = 3.8

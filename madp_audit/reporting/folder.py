@@ -1,24 +1,41 @@
-"""A report's folder: three files that change together, and only once all three are complete."""
+"""A report's folder: three files that say how to reproduce them, and change only once all are complete."""
 
+import platform
 import signal
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from madp_audit import __version__
 from madp_audit.documents import require_writable_folder, to_text, write_atomically
 from madp_audit.errors import UsageError
-from madp_audit.reporting import html, markdown
-from madp_audit.reporting.blocks import Page
+from madp_audit.reporting.blocks import Block, Code, Page, Paragraph, Section
+from madp_audit.reporting.rendering import HTML_SIGNATURE, MARKDOWN_SIGNATURE, to_html, to_markdown
+
+_LIBRARIES = ("numpy", "scipy", "dp-accounting", "statsmodels", "scikit-learn")
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"madp-audit": __version__, "python": platform.python_version(), **libraries}
+
+
+def reproduce_section(command: str, seeds: str) -> Section:
+    listed = ", ".join(f"{name} {number}" for name, number in versions().items())
+    blocks: list[Block] = [Code(command), Paragraph(seeds, "Seed"), Paragraph(f"{listed}.", "Versions")]
+    return Section("Reproduce this report", "reproduce", blocks)
+
 
 FORMAT_VERSION = 1
 
 _SIGNATURES = {
     "report.json": '"generator": "madp-audit"',
-    "report.md": markdown.SIGNATURE,
-    "index.html": html.SIGNATURE,
+    "report.md": MARKDOWN_SIGNATURE,
+    "index.html": HTML_SIGNATURE,
 }
 
 
@@ -37,8 +54,8 @@ def write_report(folder: Path | str, page: Page, kind: str, content: Mapping[str
     require_report_folder(folder)
     texts = {
         "report.json": to_text(report_document(kind, content)),
-        "report.md": markdown.to_markdown(page),
-        "index.html": html.to_html(page),
+        "report.md": to_markdown(page),
+        "index.html": to_html(page),
     }
     try:
         with _uninterrupted(), tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:

@@ -3,7 +3,7 @@ import pytest
 
 import learners
 from learners import AddNoise, FixedScale, NoNoise, Settings, network
-from learners.graphs import GRAPHS, mixing_matrices
+from learners.consensus import GRAPHS, mixing_matrices
 
 
 @pytest.mark.parametrize("graph", GRAPHS)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from learners import Environment, LearnerError, Model, hard_to_learn, network
-from learners.worlds import Worlds
+from learners.environment import BatchedEnvironment
 
 
 def test_network_moves_as_described():
@@ -35,19 +35,19 @@ def test_hard_to_learn_moves_as_described():
 
 def test_played_and_counted_users_follow_the_kernel():
     environment, rng = network(horizon=3), np.random.default_rng(0)
-    worlds, policy = Worlds([environment]), rng.integers(4, size=(1, 3, 9))
+    env, policy = BatchedEnvironment([environment]), rng.integers(4, size=(1, 3, 9))
     moves = [environment.kernel()[h, np.arange(9), policy[0, h]] for h in range(3)]
     expected = 50_000 * (moves[0] @ moves[1])[0, :, None] * moves[2]
-    states = worlds.play(policy, 50_000, rng).states[:, 0]
+    states = env.play(policy, 50_000, rng).states[:, 0]
     played = np.bincount(states[:, 2] * 9 + states[:, 3], minlength=81).reshape(9, 9)
-    for counts in (played, worlds.count_moves(policy, 50_000, rng)[0, 2]):
+    for counts in (played, env.count_moves(policy, 50_000, rng)[0, 2]):
         assert stats.chisquare(counts[expected > 0], expected[expected > 0]).pvalue > 1e-5
 
 
 def test_random_regret_is_the_mean_over_random_policies():
-    worlds = Worlds([network()] * 2000)
-    regrets = worlds.regret(np.random.default_rng(0).integers(4, size=(2000, 5, 9)))
-    assert abs(regrets.mean() - worlds.random_regret()[0]) < 5 * stats.sem(regrets)
+    env = BatchedEnvironment([network()] * 2000)
+    regrets = env.regret(np.random.default_rng(0).integers(4, size=(2000, 5, 9)))
+    assert abs(regrets.mean() - env.random_regret()[0]) < 5 * stats.sem(regrets)
 
 
 def coin(*, theta=((0.3, 0.7),), rewards=(((0.0,), (1.0,)),), **changes):

@@ -8,7 +8,7 @@ import pytest
 
 import learners
 from learners import AddNoise, FixedScale, Settings, hard_to_learn, network
-from learners.worlds import Worlds
+from learners.environment import BatchedEnvironment
 
 
 class PlainLearner:
@@ -89,8 +89,8 @@ class RecordedNoise:
 )
 def test_engine_matches_plain_loops(make, rule, centred, monkeypatch):
     environments, noise = [make(seed=1), make(seed=2)], RecordedNoise(0.04)
-    users, snapshots, play = [], [], Worlds.play
-    monkeypatch.setattr(Worlds, "play", lambda *args: users.append(play(*args)) or users[-1])
+    users, snapshots, play = [], [], BatchedEnvironment.play
+    monkeypatch.setattr(BatchedEnvironment, "play", lambda *args: users.append(play(*args)) or users[-1])
     runs = learners.train(
         environments,
         FixedScale(AddNoise(noise), centred),

@@ -5,8 +5,8 @@ import pytest
 
 import learners
 from learners import AddNoise, FixedScale, LearnerError, NoNoise, Settings, Trajectory, network
-from learners.settings import checkpoints
-from learners.worlds import Worlds
+from learners.environment import BatchedEnvironment
+from learners.training import checkpoints
 
 EXACT_SUMS = FixedScale(AddNoise(NoNoise()), centred=True, tail=0.0)
 
@@ -20,10 +20,10 @@ def trained(episodes, runs=16, calibration=EXACT_SUMS, watch=None, **settings):
 
 
 def test_learns_without_noise_while_random_play_does_not():
-    aimless = Worlds([network()]).random_regret()[0]
-    assert trained(10**5, growth=1.2).regret[:, -1].mean() < 0.02 * aimless * 10**5
+    random_regret = BatchedEnvironment([network()]).random_regret()[0]
+    assert trained(10**5, growth=1.2).regret[:, -1].mean() < 0.02 * random_regret * 10**5
     assert trained(10**5, growth=1.2, rule="random").regret[:, -1].mean() / 10**5 == pytest.approx(
-        aimless, rel=0.2
+        random_regret, rel=0.2
     )
 
 
@@ -98,4 +98,4 @@ def test_a_reward_that_the_noise_was_not_sized_for_is_not_released(reward):
 
 def test_runs_of_different_models_are_refused():
     with pytest.raises(LearnerError, match="share one model"):
-        Worlds([network(), network(horizon=3)])
+        BatchedEnvironment([network(), network(horizon=3)])

@@ -6,8 +6,7 @@ import pytest
 
 from madp_audit.errors import UsageError
 from madp_audit.reporting import folder
-from madp_audit.reporting.blocks import Gallery, Page
-from madp_audit.reporting.charts import PROVED, Axis, Chart, Series
+from madp_audit.reporting.blocks import PROVED, Axis, Chart, Gallery, Page, Series
 from madp_audit.reporting.folder import require_report_folder, write_report
 
 

@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from madp_audit.reporting.markdown import markdown_code, markdown_table, markdown_text
+from madp_audit.reporting.rendering import markdown_code, markdown_table, markdown_text
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [*"\\`*_[]()<>|&~#!-+=:. 1a\n\t\r", "```", "&amp;", "<b>", "---", "    ", "1. ", "\x1b", "\u202e"]

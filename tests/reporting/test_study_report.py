@@ -10,11 +10,11 @@ from typer.testing import CliRunner
 
 from madp_audit.cli.main import app
 from madp_audit.maldp import study as studies
-from madp_audit.maldp.study import plan, running
+from madp_audit.maldp.study import design, tasks
 from madp_audit.reporting.study import study_summary
 from madp_audit.verdict import Verdict
 
-SMALL = replace(plan.QUICK, seeds=2, episodes=10**3, growth=4.0, draws=4800, loss_draws=300, bit_draws=3000)
+SMALL = replace(design.QUICK, seeds=2, episodes=10**3, growth=4.0, draws=4800, loss_draws=300, bit_draws=3000)
 SCOPES = ("all agents", "one agent", "all agents, one changed component")
 
 
@@ -23,13 +23,13 @@ def run(tmp_path_factory):
     folder, made = tmp_path_factory.mktemp("user"), []
 
     def keep(**given):
-        made.append(running.run_study(**given))
+        made.append(tasks.run_study(**given))
         return made[0]
 
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        patch.setattr(running, "QUICK", SMALL)
-        patch.setattr(running, "run_theorems", partial(running.run_theorems, only="consensus"))
+        patch.setattr(tasks, "QUICK", SMALL)
+        patch.setattr(tasks, "run_theorems", partial(tasks.run_theorems, only="consensus"))
         patch.setattr(studies, "run_study", keep)
         words = ["report", "--quick", "--json", "--workers", "1", "--alpha", "0.001"]
         ended = CliRunner().invoke(app, words, catch_exceptions=False)
@@ -74,9 +74,9 @@ def test_no_lower_bound_passes_its_upper_bound(run):
 
 
 def with_verdict(study, name, verdict):
-    def changed(examined):
-        rows = [replace(row, result=replace(row.result, verdict=verdict)) for row in examined.rows]
-        return replace(examined, rows=tuple(rows)) if examined.learner.name == name else examined
+    def changed(result_of):
+        rows = [replace(row, result=replace(row.result, verdict=verdict)) for row in result_of.rows]
+        return replace(result_of, rows=tuple(rows)) if result_of.learner.name == name else result_of
 
     return replace(study, learners=tuple(map(changed, study.learners)))
 
@@ -104,7 +104,7 @@ def test_the_summary_fits_a_terminal(run):
 def test_the_page_opens_with_every_verdict_on_the_first_screen(run, open_page):
     page = open_page(run.page)
     boxes = [line.bounding_box() for line in page.locator(".headline").all()]
-    assert len(boxes) == len(plan.CLAIMS) + 1
+    assert len(boxes) == len(design.CLAIMS) + 1
     assert max(box["y"] + box["height"] for box in boxes) < 800
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     assert page.evaluate(

@@ -8,7 +8,7 @@ from learners.releases import term_factors
 from madp_audit.accounting import PrivacyProfile, account, profile_of
 from madp_audit.accounting.accountant import attained_only_by
 from madp_audit.errors import UsageError
-from madp_audit.maldp.calibration import OneBit
+from madp_audit.maldp.one_bit import OneBit
 from madp_audit.mechanisms import DiscreteGaussian, Gaussian, Noise, Piecewise
 
 # The randomisers that spend the whole budget on one coordinate.

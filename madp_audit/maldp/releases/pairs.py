@@ -1,23 +1,73 @@
 """The two trajectories whose releases lie farthest apart, by dynamic programming over pairs of states.
 
-This search runs the learner's own release code, keeps the paths and knows the scopes. `calibration.diameter`
+This search runs the learner's own release code, keeps the paths and knows the scopes. `sensitivity.diameter`
 bounds the distance alone, from tables of its own and fast enough for every replanning. Each checks the other.
 """
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from learners import Aux, Environment
+from learners import Aux, Environment, Model
 from learners.arrays import Floats, Ints
+from learners.releases import step_statistics
 from madp_audit.errors import UsageError
 from madp_audit.maldp.releases.guarantees import norm_of
-from madp_audit.maldp.releases.moves import Moves, all_moves
+
+_CHUNK_ENTRIES = 2**22
+
+
+@dataclass(frozen=True)
+class Moves:
+    """X moves, in the order of their first states."""
+
+    states: Ints
+    actions: Ints
+    next_states: Ints
+    rewards: Floats  # (X, n)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def statistics(self, aux: Aux) -> Floats:
+        """(H, n, C, X), in units of the noise's scale."""
+        return np.concatenate([statistics for _, statistics in self.in_chunks(aux)], axis=-1)
+
+    def in_chunks(self, aux: Aux) -> Iterator[tuple[Ints, Floats]]:
+        """The first states and the statistics of as many moves at a time as fit in memory."""
+        model = aux.model
+        size = max(1, _CHUNK_ENTRIES // max(aux.scale.size, model.horizon * model.states * model.dim))
+        for start in range(0, len(self), size):
+            fields = (self.states, self.actions, self.next_states, self.rewards.T)
+            parts: list[np.ndarray] = [field[..., start : start + size] for field in fields]
+            at_every_step = (np.broadcast_to(part, (model.horizon, *part.shape)) for part in parts)
+            yield parts[0], step_statistics(aux, *at_every_step) * aux.inverse_scale[..., None]
+
+
+def all_moves(aux: Aux, environment: Environment) -> Moves:
+    """With the environment's rewards or, if rewards are part of the release, with any in [0, 1].
+
+    A distance between releases is convex in the rewards, so the corners of that cube stand for all of it.
+    """
+    if aux.private_rewards:
+        corners = itertools.product([0.0, 1.0], repeat=aux.model.agents)
+        return moves_with_rewards(aux.model, np.array(list(corners)))
+    states, actions, next_states = np.nonzero(aux.model.possible)
+    return Moves(states, actions, next_states, environment.rewards[:, states, actions].T)
+
+
+def moves_with_rewards(model: Model, rewards: Floats) -> Moves:
+    """Each move once for each row of `rewards`."""
+    states, actions, next_states = (part.repeat(len(rewards)) for part in np.nonzero(model.possible))
+    return Moves(states, actions, next_states, np.tile(rewards, (len(states) // len(rewards), 1)))
+
 
 # A trajectory as JSON: "states", "actions" and "rewards".
-Path = dict[str, Any]
+TrajectoryJson = dict[str, Any]
 
 # The search keeps a table of all pairs of moves for each step.
 MAX_PAIRS = 20_000_000
@@ -39,8 +89,8 @@ ONE_COMPONENT = Scope("all agents, one changed component", one_change=True)
 
 @dataclass(frozen=True)
 class WorstPair:
-    first: Path
-    second: Path
+    first: TrajectoryJson
+    second: TrajectoryJson
     agents: tuple[int, ...]
     distance: float  # in units of the noise's scale, in the norm that suits the noise
 
@@ -103,7 +153,7 @@ def _differ(values: Ints) -> Ints:
     return (values[:, None] != values).astype(np.int64)
 
 
-def _path(moves: Moves, picked: Ints) -> Path:
+def _path(moves: Moves, picked: Ints) -> TrajectoryJson:
     return {
         "states": [*moves.states[picked].tolist(), int(moves.next_states[picked[-1]])],
         "actions": moves.actions[picked].tolist(),

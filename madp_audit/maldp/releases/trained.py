@@ -1,8 +1,154 @@
-"""From a description of a learner to an audit target, in one call."""
+"""The learner's own release code as an audit target, with the law that it says it has."""
 
-from madp_audit.maldp.releases.declared import Release, release_on
-from madp_audit.maldp.releases.pairs import ALL_AGENTS, worst_pair
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import learners
+from learners import Aux, Trajectory
+from learners.arrays import Bools, Floats
+from madp_audit.maldp.releases import loss_laws
+from madp_audit.maldp.releases.guarantees import SingleValue, law_of, profile_of_pair
+from madp_audit.maldp.releases.loss_laws import LossLaw
+from madp_audit.maldp.releases.pairs import ALL_AGENTS, TrajectoryJson, WorstPair, worst_pair
 from madp_audit.maldp.training import Setup, run_training
+from madp_audit.mechanisms import Mechanism, Noise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Release(Mechanism):
+    """All that the pair's agents send for one user. It is drawn on this one pair of trajectories."""
+
+    aux: Aux
+    pair: WorstPair
+
+    def __repr__(self) -> str:
+        return "learners.release"
+
+    def __call__(
+        self, x: TrajectoryJson, rng: np.random.Generator | None = None, size: int | None = None
+    ) -> Floats:
+        return self._seen(learners.release(self.aux, Trajectory(**x), rng, size))
+
+    def are_neighbours(self, first: Any, second: Any) -> bool:
+        return first in self.worst_pair() and second in self.worst_pair()
+
+    def worst_pair(self) -> tuple[TrajectoryJson, TrajectoryJson]:
+        return self.pair.first, self.pair.second
+
+    def parts(self) -> tuple[Any, ...]:
+        return (profile_of_pair(self.aux, self.pair.distance, self.live.size, self._shifts),)
+
+    @abstractmethod
+    def loss_law(self) -> LossLaw:
+        """The exact law of the privacy loss of a release of the first trajectory."""
+
+    @cached_property
+    def live(self) -> Bools:
+        """The coordinates that carry anything. The others must be 0."""
+        return self._seen(self.aux.scale) > 0
+
+    @cached_property
+    def _scale(self) -> Floats:
+        return self._seen(self.aux.scale)[self.live]
+
+    @property
+    def _shifts(self) -> Floats:
+        first, second = map(self._centre, self.worst_pair())
+        return second - first
+
+    def _centre(self, x: TrajectoryJson) -> Floats:
+        """What the randomiser is given on each live coordinate."""
+        return self._seen(learners.statistic(self.aux, Trajectory(**x)) * self.aux.inverse_scale)[self.live]
+
+    def _seen(self, values: Floats) -> Floats:
+        if len(self.pair.agents) < self.aux.model.agents:
+            values = values[..., list(self.pair.agents), :]
+        return values.reshape(*values.shape[:-3], np.prod(values.shape[-3:]))
+
+    def _live_part(self, outcomes: Floats) -> Floats:
+        """NaN where something was sent on a coordinate that should carry nothing."""
+        sent = outcomes.compress(self.live, axis=1)
+        sent[outcomes[:, ~self.live].any(axis=1)] = np.nan
+        return sent
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoisyRelease(Release):
+    noise: Noise
+
+    def log_density(self, outcomes: Floats, x: TrajectoryJson) -> Floats:
+        total = self.noise.log_density(self._noise_in(outcomes, x)).sum(axis=1)
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def ranks(self, outcomes: Floats, x: TrajectoryJson, rng: np.random.Generator) -> Floats:
+        return self.noise.ranks(self._noise_in(outcomes, x), rng)
+
+    def loss_law(self) -> LossLaw:
+        return loss_laws.of_shifts(self.noise, self._shifts)
+
+    def _centre(self, x: TrajectoryJson) -> Floats:
+        return self.noise.snap(super()._centre(x))
+
+    def _noise_in(self, outcomes: Floats, x: TrajectoryJson) -> Floats:
+        """The noise that each outcome implies, with NaN where none could."""
+        sent, centre = self._live_part(outcomes), self._centre(x)
+        quotients = sent / self._scale
+        noise = self.noise.snap(quotients)
+        if noise is not quotients:
+            noise[noise * self._scale != sent] = np.nan
+        noise -= centre
+        low, high = self.noise.support
+        if np.isfinite([low, high]).any():
+            # The learner's sum and product were rounded, so compare with ends that are rounded alike.
+            noise.clip(low, high, out=noise)
+            noise[(sent < self._scale * (centre + low)) | (sent > self._scale * (centre + high))] = np.nan
+        return noise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneCoordinateRelease(Release):
+    """One live coordinate of all agents' release goes through the mechanism; the rest are 0."""
+
+    mechanism: SingleValue
+
+    def log_density(self, outcomes: Floats, x: TrajectoryJson) -> Floats:
+        picked, values = self._sent(outcomes)
+        density = np.full(len(outcomes), -np.inf)
+        for coordinate, statistic in enumerate(self._centre(x)):
+            density[picked == coordinate] = self.mechanism.log_density(
+                values[picked == coordinate], statistic
+            )
+        return density - np.log(self._scale.size)
+
+    def ranks(self, outcomes: Floats, x: TrajectoryJson, rng: np.random.Generator) -> Floats:
+        picked, values = self._sent(outcomes)
+        ranks = np.full((len(outcomes), 2), np.nan)
+        ranks[:, 0] = (picked + rng.random(len(picked))) / self._scale.size
+        for coordinate, statistic in enumerate(self._centre(x)):
+            ranks[picked == coordinate, 1:] = self.mechanism.ranks(
+                values[picked == coordinate], statistic, rng
+            )
+        return ranks
+
+    def loss_law(self) -> LossLaw:
+        first, second = map(self._centre, self.worst_pair())
+        return loss_laws.of_one_coordinate(self.mechanism, first, second)
+
+    def _sent(self, outcomes: Floats) -> tuple[np.ndarray, Floats]:
+        """Which coordinate was sent, and the mechanism's output there; NaN if more than one was."""
+        sent = self._live_part(outcomes)
+        picked = (sent != 0).argmax(axis=1)
+        values = sent.sum(axis=1) / self._scale[picked] / self._scale.size
+        return picked, np.where(np.count_nonzero(sent, axis=1) <= 1, values, np.nan)
+
+
+def release_on(aux: Aux, pair: WorstPair) -> Release:
+    law = law_of(aux)
+    return NoisyRelease(aux, pair, law) if isinstance(law, Noise) else OneCoordinateRelease(aux, pair, law)
 
 
 def trained_release(setup: Setup, *, episodes: int = 10**9, seed: int = 0) -> Release:

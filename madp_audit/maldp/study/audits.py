@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from learners.arrays import Bools
 from madp_audit.accounting import profile_of
 from madp_audit.claims import ApproximateDP
-from madp_audit.maldp.calibration import OneBit
-from madp_audit.maldp.releases.declared import NoisyRelease, release_on
+from madp_audit.maldp.one_bit import OneBit
 from madp_audit.maldp.releases.guarantees import law_of
 from madp_audit.maldp.releases.pairs import ALL_AGENTS, Scope, worst_pair
 from madp_audit.maldp.releases.sharing import RewardMessage
+from madp_audit.maldp.releases.trained import NoisyRelease, release_on
+from madp_audit.maldp.study.design import FINITE_PRECISION, REWARD_SHARING, Effort, LearnerSpec
 from madp_audit.maldp.study.losses import compare_losses
-from madp_audit.maldp.study.plan import FINITE_PRECISION, REWARD_SHARING, Effort, Learner
-from madp_audit.maldp.study.rows import Attained, Row
-from madp_audit.maldp.study.runs import User
-from madp_audit.maldp.study.uniform_bits import FitsZero, as_finding_on_bits
+from madp_audit.maldp.study.regret import User
+from madp_audit.maldp.study.results import Attained, Row
 from madp_audit.mechanisms import Additive, Noise, Uniform
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.verification import AuditResult, audit
@@ -29,8 +29,8 @@ _MESSAGE_DRAWS = 2000
 
 
 @dataclass(frozen=True)
-class Auditor:
-    learner: Learner
+class ReleaseAuditor:
+    learner: LearnerSpec
     claim: ApproximateDP
     users: Sequence[User]
     effort: Effort
@@ -120,3 +120,44 @@ class Auditor:
 
 def _repair_id(claim_id: str) -> str:
     return f"{claim_id.removesuffix('-privacy')}-repair"
+
+
+# The sampler multiplies its scale by a multiple of this.
+_STEP = 2.0**-52
+_NOTE = (
+    "The attacker knows the sampler, and y is the answer to: could it have given these exact bits on input 0?"
+)
+
+
+@dataclass(frozen=True, repr=False)
+class FitsZero:
+    """The mechanism, followed by the question whether input 0 could have given the output's exact bits.
+
+    This is the attack of someone who knows how uniform noise is sampled. The auditor's own attacks know no
+    sampler, and the gaps between uniform outputs are too irregular for them. A question is post-processing.
+    """
+
+    mechanism: Additive
+
+    def __repr__(self) -> str:
+        return f"{self.mechanism.noise} added to a number"
+
+    def __call__(self, x: float, rng: np.random.Generator, size: int) -> Bools:
+        outputs, scale = self.mechanism(x, rng, size), self.mechanism.noise.scale
+        nearest = np.round(outputs / scale / _STEP)
+        return np.any([scale * ((nearest + offset) * _STEP) == outputs for offset in (-1, 0, 1)], axis=0)
+
+
+def as_finding_on_bits(result: AuditResult, epsilon_upper: float) -> AuditResult:
+    """An audit of `FitsZero` says nothing about the outputs as real numbers."""
+    witness = replace(result.witness, on_bits=True) if result.witness else None
+    return replace(
+        result,
+        epsilon_lower=0.0,
+        delta_lower=0.0,
+        float_epsilon_lower=result.epsilon_lower,
+        epsilon_upper=epsilon_upper,
+        witness=witness,
+        float_witness=witness,
+        notes=(_NOTE, *result.notes),
+    )

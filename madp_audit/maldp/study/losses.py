@@ -6,7 +6,7 @@ import numpy as np
 
 from learners.arrays import Floats
 from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
-from madp_audit.maldp.releases.declared import Release
+from madp_audit.maldp.releases.trained import Release
 
 _CHUNK = 2000
 _THRESHOLDS = 48

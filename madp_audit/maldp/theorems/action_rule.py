@@ -6,36 +6,44 @@ import numpy as np
 
 from learners.arrays import Bools
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
+from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data, Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.epsilon import COMPARED_AT
+from madp_audit.maldp.theorems.figures import FAILURE_CHANCE
 from madp_audit.maldp.theorems.growth import Key, growth_arm, learner_name
-from madp_audit.maldp.theorems.results import Table, Topic
-from madp_audit.maldp.theorems.statistics import ON_A_PAR, has_learnt, ratio_below, share_below
-from madp_audit.maldp.theorems.talk import FAILURE_CHANCE
-from madp_audit.maldp.theorems.verdicts import Question, judge
+from madp_audit.maldp.theorems.results import ResultTable, Topic
+from madp_audit.maldp.theorems.statistics import (
+    ON_A_PAR,
+    Hypothesis,
+    has_learnt,
+    judge,
+    ratio_below,
+    share_below,
+)
 
 ID = "action-rule"
 _STUCK = 0.01
 
 
-def _settings(plan: Plan) -> list[tuple[str, str]]:
-    noises = plan.pick(full=("none", "gaussian"), quick=("none",))
+def _settings(config: ExperimentConfig) -> list[tuple[str, str]]:
+    noises = config.pick(full=("none", "gaussian"), quick=("none",))
     return [(calibration, noise) for noise, calibration in product(noises, COMPARED_AT)]
 
 
-def _arms(plan: Plan) -> dict[Key, Arm]:
+def _arms(config: ExperimentConfig) -> dict[Key, Arm]:
     return {
-        (*key, rule): growth_arm(plan, *key, rule) for key in _settings(plan) for rule in ("max-min", "joint")
+        (*key, rule): growth_arm(config, *key, rule)
+        for key in _settings(config)
+        for rule in ("max-min", "joint")
     }
 
 
-def _conclude(data: Data, plan: Plan) -> Topic:
+def _conclude(data: Data, config: ExperimentConfig) -> Topic:
     rows = [
         (
             learner_name(*key),
             figures.count(each.arm.episodes),
             _stuck_text(each),
-            *figures.regret_cells(each, plan.alpha),
+            *figures.regret_cells(each, config.alpha),
         )
         for key, each in data.items()
     ]
@@ -44,8 +52,8 @@ def _conclude(data: Data, plan: Plan) -> Topic:
         id=ID,
         title="The action rule",
         claim="The talk's max-min rule learns as well as playing one's part of the best joint action.",
-        checks=judge(ID, [_question(data, plan, *key) for key in _settings(plan)], plan.alpha),
-        tables=(Table("max-min against joint, at the end of training", header, tuple(rows)),),
+        checks=judge(ID, [_hypothesis(data, config, *key) for key in _settings(config)], config.alpha),
+        tables=(ResultTable("max-min against joint, at the end of training", header, tuple(rows)),),
         notes=(
             "The minimum over the others' actions undoes optimism, so max-min explores little. It then risks "
             "staying on a wrong action, and is spared the joint rule's late epochs of exploration.",
@@ -55,48 +63,48 @@ def _conclude(data: Data, plan: Plan) -> Topic:
     )
 
 
-def _question(data: Data, plan: Plan, calibration: str, noise: str) -> Question:
+def _hypothesis(data: Data, config: ExperimentConfig, calibration: str, noise: str) -> Hypothesis:
     talks, ours = data[calibration, noise, "max-min"], data[calibration, noise, "joint"]
     if noise == "none":
-        return _without_noise(calibration, talks, ours, plan.alpha)
+        return _without_noise(calibration, talks, ours, config.alpha)
     episodes = COMPARED_AT[calibration]
     name = f"{figures.count(episodes)} episodes"
-    trial = ratio_below(name, talks.at(episodes), ours.at(episodes), ON_A_PAR, plan.alpha)
-    return Question(
+    test = ratio_below(name, talks.at(episodes), ours.at(episodes), ON_A_PAR, config.alpha)
+    return Hypothesis(
         f"{noise}, {calibration}",
         f"max-min regret over joint regret; as well is below {ON_A_PAR:g}",
-        [trial.only_if(any(has_learnt(each, plan.alpha, episodes) for each in (talks, ours)))],
-        f"After {name}, max-min has {trial.effect} times the regret of joint. {_endings(talks, ours)}",
+        [test.only_if(any(has_learnt(each, config.alpha, episodes) for each in (talks, ours)))],
+        f"After {name}, max-min has {test.effect} times the regret of joint. {_endings(talks, ours)}",
     )
 
 
-def _without_noise(calibration: str, talks: Measured, ours: Measured, alpha: float) -> Question:
+def _without_noise(calibration: str, talks: ArmResult, ours: ArmResult, alpha: float) -> Hypothesis:
     """To do as well, max-min must be on a par on most seeds, and must seldom get stuck."""
     worse = talks.at() > ON_A_PAR * ours.at()
-    trials = [
+    tests = [
         share_below(f"over {ON_A_PAR:g} times the regret of joint", worse, 0.5, alpha),
         share_below("stuck, and joint is not", _stuck(talks) & ~_stuck(ours), FAILURE_CHANCE, alpha),
     ]
-    return Question(
+    return Hypothesis(
         f"no noise, {calibration}",
         "share of seeds on which max-min does so; as well is below the predicted share",
-        trials,
+        tests,
         f"After {figures.count(ours.arm.episodes)} episodes, max-min has over {ON_A_PAR:g} times the regret "
         f"of joint on {worse.sum()} of {worse.size} seeds. {_endings(talks, ours)}",
     )
 
 
-def _endings(talks: Measured, ours: Measured) -> str:
+def _endings(talks: ArmResult, ours: ArmResult) -> str:
     return f"It ends stuck on {_stuck_text(talks)} seeds, and joint on {_stuck_text(ours)}."
 
 
-def _stuck(measured: Measured) -> Bools:
+def _stuck(measured: ArmResult) -> Bools:
     late = measured.episodes >= measured.arm.episodes // 100
     rates = np.diff(measured.regret[:, late]) / np.diff(measured.episodes[late])
     return rates.min(axis=1) > _STUCK
 
 
-def _stuck_text(measured: Measured) -> str:
+def _stuck_text(measured: ArmResult) -> str:
     return f"{_stuck(measured).sum()} of {measured.arm.seeds}"
 
 

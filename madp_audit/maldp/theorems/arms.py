@@ -1,20 +1,108 @@
-"""An arm is one learner trained on many seeds. Every arm meets the same environments, seed for seed."""
+"""An arm is one learner trained on many seeds, and a probe watches it, knowing the true model.
+
+Every arm meets the same environments, seed for seed.
+"""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from learners import Environment, Snapshot
 from learners.arrays import Floats, Ints
-from learners.worlds import Worlds
-from madp_audit.maldp.theorems.probes import PROBES
+from learners.environment import BatchedEnvironment
+from madp_audit.accounting import profile_of
+from madp_audit.maldp.releases.pairs import ALL_AGENTS, worst_pair
+from madp_audit.maldp.releases.trained import release_on
 from madp_audit.maldp.theorems.results import Topic
-from madp_audit.maldp.training import Setup
-from madp_audit.maldp.training.batches import Batch, entries_a_seed, make_batches
+from madp_audit.maldp.training import Batch, Setup, entries_a_seed, make_batches
 from madp_audit.parallel import sweep
 from madp_audit.progress import Progress
+
+CONSENSUS_MARKS = (1, 3, 10, 30, 100, 300, 1000)
+# The error jumps from step to step, so it is averaged over a few episodes up to each mark.
+_MARK_OF = {round(share * mark): mark for mark in CONSENSUS_MARKS for share in np.linspace(0.75, 1, 12)}
+# Above any finite privacy loss here, so that only outputs outside the other support count.
+_ANY_EPSILON = 1e12
+
+
+class Probe(Protocol):
+    def __call__(self, snapshot: Snapshot) -> None: ...
+
+    def results(self) -> dict[str, Floats]: ...
+
+
+class Lemmas:
+    """The worst case over all replannings, steps and agents of each run."""
+
+    def __init__(self, environments: Sequence[Environment]) -> None:
+        self._theta = np.stack([each.theta for each in environments])[:, :, None]
+        optimal_q = BatchedEnvironment(environments).optimal_q
+        layers = enumerate(environments[0].model.layers)
+        self._optimal_q = [optimal_q[:, step, layer.states].swapaxes(1, 2)[:, None] for step, layer in layers]
+        self._reach, self._shortfall = np.zeros((2, len(environments)))
+
+    def __call__(self, snapshot: Snapshot) -> None:
+        error = (snapshot.estimate.theta - self._theta)[..., None]
+        stretched = np.linalg.solve(snapshot.estimate.whitener.swapaxes(-1, -2), error)[..., 0]
+        reach = np.linalg.norm(stretched, axis=-1) / snapshot.radius
+        self._reach = np.maximum(self._reach, reach.max(axis=(1, 2)))
+        for best, q in zip(self._optimal_q, snapshot.plan.q, strict=True):
+            self._shortfall = np.maximum(self._shortfall, (best - q).max(axis=(1, 2, 3)))
+
+    def results(self) -> dict[str, Floats]:
+        """reach: the Sigma-norm of the error in theta, over beta. shortfall: how far Q fell below Q*."""
+        return {"reach": self._reach, "shortfall": self._shortfall}
+
+
+class Agreement:
+    """How far the worst agent's rewards, and the optimal Q for those rewards, are from the true ones."""
+
+    def __init__(self, environments: Sequence[Environment]) -> None:
+        self._env = BatchedEnvironment(environments)
+        self._errors: dict[int, list[tuple[Floats, Floats]]] = {}
+
+    def __call__(self, snapshot: Snapshot) -> None:
+        if snapshot.episodes not in _MARK_OF:
+            return
+        env, model = self._env, self._env.model
+        believed = np.einsum("sap,rnp->rnsa", model.reward_features, snapshot.aux.weights)
+        value, q_error = np.zeros(believed.shape[:-1]), np.zeros(env.runs)
+        for step in reversed(range(model.horizon)):
+            q = believed + np.einsum("rsat,rnt->rnsa", env.kernel[:, step], value)
+            q_error = np.maximum(q_error, abs(q - env.optimal_q[:, None, step]).max(axis=(1, 2, 3)))
+            value = q.max(axis=-1)
+        reward_error = abs(believed - env.mean_rewards[:, None]).max(axis=(1, 2, 3))
+        self._errors.setdefault(_MARK_OF[snapshot.episodes], []).append((reward_error, q_error))
+
+    def results(self) -> dict[str, Floats]:
+        rewards, q = np.stack([np.mean(each, axis=0) for each in self._errors.values()], axis=-1)
+        return {"rewards": rewards, "Q": q}
+
+
+class Supports:
+    """For the first run's last user: the chance of a release that another trajectory could not have given."""
+
+    def __init__(self, environments: Sequence[Environment]) -> None:
+        self._environment = environments[0]
+
+    def __call__(self, snapshot: Snapshot) -> None:
+        self._aux = snapshot.aux
+
+    def results(self) -> dict[str, Floats]:
+        aux = self._aux.of_run(0)
+        profile = profile_of(release_on(aux, worst_pair(aux, self._environment, ALL_AGENTS)))
+        return {"log_delta": np.array([profile.log_delta_bounds(_ANY_EPSILON)[0]])}
+
+
+PROBES: dict[str, Callable[[Sequence[Environment]], Probe]] = {
+    "lemmas": Lemmas,
+    "agreement": Agreement,
+    "supports": Supports,
+}
+
 
 Choice = TypeVar("Choice")
 
@@ -28,7 +116,7 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExperimentConfig:
     quick: bool
     alpha: float
 
@@ -48,13 +136,13 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Measured:
+class ArmResult:
     """Every array but `episodes` has a row for each seed."""
 
     arm: Arm
     episodes: Ints
     regret: Floats  # cumulative, at each of `episodes`
-    aimless: Floats  # the regret of one episode of random play
+    random_regret: Floats  # the regret of one episode of random play
     variance: Floats  # of the noise on the noisiest coordinate of the last user's release
     probed: Mapping[str, Floats] = field(default_factory=dict)
 
@@ -63,7 +151,7 @@ class Measured:
         return self.regret[:, self.episodes.tolist().index(episodes or self.arm.episodes)]
 
 
-Data = Mapping[Any, Measured]
+Data = Mapping[Any, ArmResult]
 
 
 @dataclass(frozen=True)
@@ -71,13 +159,13 @@ class Experiment:
     """`arms` names what to train, before anything is seen. `conclude` gets results under the same keys."""
 
     id: str
-    arms: Callable[[Plan], Mapping[Any, Arm]]
-    conclude: Callable[[Data, Plan], Topic]
+    arms: Callable[[ExperimentConfig], Mapping[Any, Arm]]
+    conclude: Callable[[Data, ExperimentConfig], Topic]
 
 
 def measure(
     arms: Iterable[Arm], *, seed: int, workers: int | None, scheduler: str | None, progress: Progress
-) -> dict[Arm, Measured]:
+) -> dict[Arm, ArmResult]:
     """An arm's numbers depend on that arm and the seed, and not on what else is measured."""
     tasks = [
         (arm, batch)
@@ -90,7 +178,7 @@ def measure(
             stream=zlib.crc32(repr(arm).encode()),
         )
     ]
-    parts: dict[Arm, list[Measured]] = {}
+    parts: dict[Arm, list[ArmResult]] = {}
     for part in sweep(
         _measure, tasks, workers=workers, scheduler=scheduler, progress=progress, stage="theorems"
     ):
@@ -103,20 +191,23 @@ def _size(arm: Arm) -> int:
     return entries_a_seed(arm.setup.environment(0, 0).model)
 
 
-def _measure(task: tuple[Arm, Batch]) -> Measured:
+def _measure(task: tuple[Arm, Batch]) -> ArmResult:
     arm, batch = task
     environments = batch.environments()
     probe = PROBES[arm.probe](environments) if arm.probe else None
     runs = batch.run(arm.setup.calibrated(environments[0].model).calibration, probe)
     variance = np.array([(aux.scale**2 * aux.randomiser.variance(aux.scale > 0)).max() for aux in runs.aux])
-    aimless = Worlds(environments).random_regret()
-    return Measured(arm, runs.episodes, runs.regret, aimless, variance, probe.results() if probe else {})
+    random_regret = BatchedEnvironment(environments).random_regret()
+    return ArmResult(
+        arm, runs.episodes, runs.regret, random_regret, variance, probe.results() if probe else {}
+    )
 
 
-def _joined(parts: list[Measured]) -> Measured:
+def _joined(parts: list[ArmResult]) -> ArmResult:
     first = parts[0]
-    regret, aimless, variance = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("regret", "aimless", "variance")
+    regret, random_regret, variance = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("regret", "random_regret", "variance")
     )
     probed = {name: np.concatenate([part.probed[name] for part in parts]) for name in first.probed}
-    return Measured(first.arm, first.episodes, regret, aimless, variance, probed)
+    return ArmResult(first.arm, first.episodes, regret, random_regret, variance, probed)

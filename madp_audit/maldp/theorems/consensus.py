@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from learners.graphs import GRAPHS
+from learners.consensus import GRAPHS
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
-from madp_audit.maldp.theorems.probes import CONSENSUS_MARKS
+from madp_audit.maldp.theorems.arms import CONSENSUS_MARKS, Arm, ArmResult, Data, Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.results import Check, Plot, Support, Topic
-from madp_audit.maldp.theorems.statistics import ratio_below
-from madp_audit.maldp.theorems.verdicts import Question, judge
+from madp_audit.maldp.theorems.statistics import Hypothesis, judge, ratio_below
 
 ID = "consensus"
 # Steps that fall like t^-0.6 leave a third of the error after ten times the episodes; a stall leaves all.
@@ -21,12 +19,12 @@ _SETTINGS = {
 _RANDOM_PROBLEMS = 100
 
 
-def _arms(plan: Plan) -> dict[str, Arm]:
+def _arms(config: ExperimentConfig) -> dict[str, Arm]:
     """The talk's own update, after every step of every user. A true ring takes at least four agents."""
-    episodes, seeds = plan.pick(full=(1000, 30), quick=(100, 8))
+    episodes, seeds = config.pick(full=(1000, 30), quick=(100, 8))
     sizes = {"agents": 4, "nodes": 0, "horizon": 3}
     return {
-        graph: plan.arm(
+        graph: config.arm(
             episodes + 1,
             seeds=seeds,
             probe="agreement",
@@ -40,40 +38,40 @@ def _arms(plan: Plan) -> dict[str, Arm]:
     }
 
 
-def _conclude(data: Data, plan: Plan) -> Topic:
+def _conclude(data: Data, config: ExperimentConfig) -> Topic:
     curves = [
-        figures.curve(graph, _marks(each), each.probed["rewards"].T, plan.alpha)
+        figures.curve(graph, _marks(each), each.probed["rewards"].T, config.alpha)
         for graph, each in data.items()
     ]
     caption = "The largest error of any of four agents in the mean reward of any state and action."
-    questions = [_question(graph, each, plan) for graph, each in data.items()]
+    hypotheses = [_hypothesis(graph, each, config) for graph, each in data.items()]
     return Topic(
         id=ID,
         title="Consensus on the rewards",
         claim="Every agent's w tends to w*, Q and V follow, "
         "and both least-squares problems share their optimum.",
-        checks=(*judge(ID, questions, plan.alpha), _same_optimum(data["ring"].arm)),
+        checks=(*judge(ID, hypotheses, config.alpha), _same_optimum(data["ring"].arm)),
         plots=(Plot("Error in the rewards", caption, "episodes", "largest error", tuple(curves)),),
         notes=("The reward features are collinear, so w is judged by the rewards that it predicts.",),
     )
 
 
-def _marks(measured: Measured) -> list[int]:
+def _marks(measured: ArmResult) -> list[int]:
     return [mark for mark in CONSENSUS_MARKS if mark < measured.arm.episodes]
 
 
-def _question(graph: str, measured: Measured, plan: Plan) -> Question:
+def _hypothesis(graph: str, measured: ArmResult, config: ExperimentConfig) -> Hypothesis:
     last = _marks(measured)[-1]
     earlier = CONSENSUS_MARKS.index(last // 10)
-    trials = [
-        ratio_below(name, errors[:, -1], errors[:, earlier], _SHRINKS_TO, plan.alpha)
+    tests = [
+        ratio_below(name, errors[:, -1], errors[:, earlier], _SHRINKS_TO, config.alpha)
         for name, errors in measured.probed.items()
     ]
     rewards, q = (measured.probed[name].mean(axis=0) for name in ("rewards", "Q"))
-    return Question(
+    return Hypothesis(
         _SETTINGS[graph],
         f"error after ten times the episodes over the error before; converging is below {_SHRINKS_TO:g}",
-        trials,
+        tests,
         f"From {last // 10} to {last} episodes, the error in the rewards goes from {rewards[earlier]:.2g} to "
         f"{rewards[-1]:.2g}, and that in Q from {q[earlier]:.2g} to {q[-1]:.2g}.",
         control=graph == "disconnected",

@@ -3,11 +3,10 @@
 from itertools import pairwise, product
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Plan
-from madp_audit.maldp.theorems.results import Plot, Table, Topic
-from madp_audit.maldp.theorems.statistics import Trial, has_learnt, ratio_below
-from madp_audit.maldp.theorems.talk import bound_ratio
-from madp_audit.maldp.theorems.verdicts import Question, judge
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.figures import bound_ratio
+from madp_audit.maldp.theorems.results import Plot, ResultTable, Topic
+from madp_audit.maldp.theorems.statistics import Hypothesis, UncorrectedTest, has_learnt, judge, ratio_below
 
 ID = "epsilon-monotonicity"
 NOISES = ("gaussian", "laplace")
@@ -17,25 +16,25 @@ COMPARED_AT = {"textbook": round(10**11.5), "exact": round(10**6.5)}
 _TRAINED_TO = {"textbook": 10**14, "exact": COMPARED_AT["exact"]}
 
 
-def epsilons(plan: Plan) -> tuple[float, ...]:
-    return plan.pick(full=(0.25, 0.5, 1.0, 2.0, 4.0), quick=(0.25, 1.0, 4.0))
+def epsilons(config: ExperimentConfig) -> tuple[float, ...]:
+    return config.pick(full=(0.25, 0.5, 1.0, 2.0, 4.0), quick=(0.25, 1.0, 4.0))
 
 
-def reference_arm(plan: Plan, calibration: str, noise: str, epsilon: float = 1.0) -> Arm:
-    return plan.arm(_TRAINED_TO[calibration], calibration=calibration, noise=noise, epsilon=epsilon)
+def reference_arm(config: ExperimentConfig, calibration: str, noise: str, epsilon: float = 1.0) -> Arm:
+    return config.arm(_TRAINED_TO[calibration], calibration=calibration, noise=noise, epsilon=epsilon)
 
 
-def _arms(plan: Plan) -> dict[tuple[str, str, float], Arm]:
-    return {key: reference_arm(plan, *key) for key in product(COMPARED_AT, NOISES, epsilons(plan))}
+def _arms(config: ExperimentConfig) -> dict[tuple[str, str, float], Arm]:
+    return {key: reference_arm(config, *key) for key in product(COMPARED_AT, NOISES, epsilons(config))}
 
 
-def _conclude(data: Data, plan: Plan) -> Topic:
+def _conclude(data: Data, config: ExperimentConfig) -> Topic:
     rows = [
         (
             calibration,
             noise,
             f"{epsilon:g}",
-            *figures.regret_cells(each, plan.alpha, COMPARED_AT[calibration]),
+            *figures.regret_cells(each, config.alpha, COMPARED_AT[calibration]),
         )
         for (calibration, noise, epsilon), each in data.items()
     ]
@@ -43,10 +42,12 @@ def _conclude(data: Data, plan: Plan) -> Topic:
         id=ID,
         title="Regret against epsilon",
         claim="For Gaussian and for Laplace noise, a larger epsilon gives a lower regret.",
-        checks=judge(ID, [question(data, plan, *key) for key in product(COMPARED_AT, NOISES)], plan.alpha),
-        plots=tuple(_plot(data, plan, calibration) for calibration in COMPARED_AT),
+        checks=judge(
+            ID, [hypothesis(data, config, *key) for key in product(COMPARED_AT, NOISES)], config.alpha
+        ),
+        plots=tuple(_plot(data, config, calibration) for calibration in COMPARED_AT),
         tables=(
-            Table(
+            ResultTable(
                 "Regret at each epsilon",
                 ("calibration", "noise", "epsilon", *figures.REGRET_COLUMNS),
                 tuple(rows),
@@ -55,34 +56,37 @@ def _conclude(data: Data, plan: Plan) -> Topic:
     )
 
 
-def question(data: Data, plan: Plan, calibration: str, noise: str) -> Question:
-    episodes, grid = COMPARED_AT[calibration], epsilons(plan)
+def hypothesis(data: Data, config: ExperimentConfig, calibration: str, noise: str) -> Hypothesis:
+    episodes, grid = COMPARED_AT[calibration], epsilons(config)
 
-    def trial(smaller: float, larger: float) -> Trial:
+    def test(smaller: float, larger: float) -> UncorrectedTest:
         top, bottom = data[calibration, noise, larger], data[calibration, noise, smaller]
         predicted = bound_ratio(top.arm.setup, bottom.arm.setup, episodes)
         name = f"epsilon {larger:g} against {smaller:g}"
-        return ratio_below(name, top.at(episodes), bottom.at(episodes), 1, plan.alpha, predicted).only_if(
-            any(has_learnt(each, plan.alpha, episodes) for each in (top, bottom))
+        return ratio_below(name, top.at(episodes), bottom.at(episodes), 1, config.alpha, predicted).only_if(
+            any(has_learnt(each, config.alpha, episodes) for each in (top, bottom))
         )
 
     first, last = (
         data[calibration, noise, end].at(episodes).mean() / episodes for end in (grid[0], grid[-1])
     )
-    return Question(
+    return Hypothesis(
         f"{noise}, {calibration}",
         "regret at the larger epsilon over regret at the smaller; claimed below 1",
-        [trial(*pair) for pair in pairwise(grid)],
+        [test(*pair) for pair in pairwise(grid)],
         f"After {figures.count(episodes)} episodes, regret per episode is {first:.2g} at epsilon {grid[0]:g} "
         f"and {last:.2g} at epsilon {grid[-1]:g}.",
     )
 
 
-def _plot(data: Data, plan: Plan, calibration: str) -> Plot:
-    episodes, grid = COMPARED_AT[calibration], epsilons(plan)
+def _plot(data: Data, config: ExperimentConfig, calibration: str) -> Plot:
+    episodes, grid = COMPARED_AT[calibration], epsilons(config)
     curves = [
         figures.curve(
-            noise, grid, (data[calibration, noise, each].at(episodes) / episodes for each in grid), plan.alpha
+            noise,
+            grid,
+            (data[calibration, noise, each].at(episodes) / episodes for each in grid),
+            config.alpha,
         )
         for noise in NOISES
     ]

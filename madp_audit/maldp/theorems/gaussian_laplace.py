@@ -4,12 +4,11 @@ from dataclasses import replace
 from itertools import product
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
+from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data, Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.epsilon import COMPARED_AT, NOISES, reference_arm
-from madp_audit.maldp.theorems.results import Cell, Check, Support, Table, Topic, WinnerMap
-from madp_audit.maldp.theorems.statistics import Trial, has_learnt, ratio_below
-from madp_audit.maldp.theorems.talk import bound_ratio
-from madp_audit.maldp.theorems.verdicts import Question, judge
+from madp_audit.maldp.theorems.figures import bound_ratio
+from madp_audit.maldp.theorems.results import Cell, Check, ResultTable, Support, Topic, WinnerMap
+from madp_audit.maldp.theorems.statistics import Hypothesis, UncorrectedTest, has_learnt, judge, ratio_below
 
 ID = "gaussian-vs-laplace"
 MAP_DELTA = 0.1
@@ -17,8 +16,8 @@ _MEASURE = "Gaussian regret over Laplace regret; claimed above 1"
 _WINNERS = {Support.SUPPORTED: "laplace", Support.CONTRADICTED: "gaussian", Support.INCONCLUSIVE: "undecided"}
 
 
-def _cells(plan: Plan) -> list[tuple[int, int]]:
-    return list(product(*plan.pick(full=((2, 3, 5, 8), (3, 5, 8)), quick=((2, 8), (5,)))))
+def _cells(config: ExperimentConfig) -> list[tuple[int, int]]:
+    return list(product(*config.pick(full=((2, 3, 5, 8), (3, 5, 8)), quick=((2, 8), (5,)))))
 
 
 def _map_episodes(calibration: str, dim: int, horizon: int) -> int:
@@ -26,15 +25,15 @@ def _map_episodes(calibration: str, dim: int, horizon: int) -> int:
     return round(1e4 * (dim * horizon) ** 5.3) if calibration == "textbook" else 10 * dim**8
 
 
-def _arms(plan: Plan) -> dict[tuple[object, ...], Arm]:
+def _arms(config: ExperimentConfig) -> dict[tuple[object, ...], Arm]:
     arms: dict[tuple[object, ...], Arm] = {
-        key: reference_arm(plan, *key) for key in product(COMPARED_AT, NOISES)
+        key: reference_arm(config, *key) for key in product(COMPARED_AT, NOISES)
     }
-    for calibration, noise, (dim, horizon) in product(COMPARED_AT, NOISES, _cells(plan)):
-        arms[calibration, noise, dim, horizon] = plan.arm(
+    for calibration, noise, (dim, horizon) in product(COMPARED_AT, NOISES, _cells(config)):
+        arms[calibration, noise, dim, horizon] = config.arm(
             _map_episodes(calibration, dim, horizon),
-            seeds=plan.pick(full=128, quick=16),
-            growth=plan.pick(full=1.2, quick=plan.growth),
+            seeds=config.pick(full=128, quick=16),
+            growth=config.pick(full=1.2, quick=config.growth),
             calibration=calibration,
             noise=noise,
             delta=MAP_DELTA,
@@ -45,13 +44,13 @@ def _arms(plan: Plan) -> dict[tuple[object, ...], Arm]:
     return arms
 
 
-def _conclude(data: Data, plan: Plan) -> Topic:
-    questions = [
-        ask(data, plan, calibration) for ask in (_on_reference, _on_map) for calibration in COMPARED_AT
+def _conclude(data: Data, config: ExperimentConfig) -> Topic:
+    hypotheses = [
+        ask(data, config, calibration) for ask in (_on_reference, _on_map) for calibration in COMPARED_AT
     ]
-    checks = judge(ID, questions, plan.alpha)
+    checks = judge(ID, hypotheses, config.alpha)
     on_maps = dict(zip(COMPARED_AT, checks[len(COMPARED_AT) :], strict=True))
-    maps = [_map(data, plan, calibration, check) for calibration, check in on_maps.items()]
+    maps = [_map(data, config, calibration, check) for calibration, check in on_maps.items()]
     told = [
         replace(check, finding=_map_finding(each)) for check, each in zip(on_maps.values(), maps, strict=True)
     ]
@@ -59,7 +58,7 @@ def _conclude(data: Data, plan: Plan) -> Topic:
         (
             *key,
             figures.count(COMPARED_AT[key[0]]),
-            *figures.regret_cells(data[key], plan.alpha, COMPARED_AT[key[0]]),
+            *figures.regret_cells(data[key], config.alpha, COMPARED_AT[key[0]]),
         )
         for key in product(COMPARED_AT, NOISES)
     ]
@@ -70,7 +69,7 @@ def _conclude(data: Data, plan: Plan) -> Topic:
         checks=(*checks[: len(COMPARED_AT)], *told),
         maps=tuple(maps),
         tables=(
-            Table(
+            ResultTable(
                 "On the reference instance",
                 ("calibration", "noise", "episodes", *figures.REGRET_COLUMNS),
                 tuple(rows),
@@ -83,34 +82,34 @@ def _conclude(data: Data, plan: Plan) -> Topic:
     )
 
 
-def _trial(name: str, gaussian: Measured, laplace: Measured, episodes: int, alpha: float) -> Trial:
+def _test(name: str, gaussian: ArmResult, laplace: ArmResult, episodes: int, alpha: float) -> UncorrectedTest:
     predicted = bound_ratio(gaussian.arm.setup, laplace.arm.setup, episodes)
-    trial = ratio_below(name, gaussian.at(episodes), laplace.at(episodes), 1, alpha, predicted).reversed()
-    return trial.only_if(any(has_learnt(each, alpha, episodes) for each in (gaussian, laplace)))
+    test = ratio_below(name, gaussian.at(episodes), laplace.at(episodes), 1, alpha, predicted).reversed()
+    return test.only_if(any(has_learnt(each, alpha, episodes) for each in (gaussian, laplace)))
 
 
-def _on_reference(data: Data, plan: Plan, calibration: str) -> Question:
+def _on_reference(data: Data, config: ExperimentConfig, calibration: str) -> Hypothesis:
     episodes, (gaussian, laplace) = COMPARED_AT[calibration], (data[calibration, noise] for noise in NOISES)
-    trial = _trial("D = 4, H = 5", gaussian, laplace, episodes, plan.alpha)
+    test = _test("D = 4, H = 5", gaussian, laplace, episodes, config.alpha)
     finding = (
-        f"After {figures.count(episodes)} episodes, Gaussian regret is {trial.effect} times Laplace regret."
+        f"After {figures.count(episodes)} episodes, Gaussian regret is {test.effect} times Laplace regret."
     )
-    return Question(f"{calibration}, reference instance", _MEASURE, [trial], finding)
+    return Hypothesis(f"{calibration}, reference instance", _MEASURE, [test], finding)
 
 
-def _on_map(data: Data, plan: Plan, calibration: str) -> Question:
-    trials = []
-    for dim, horizon in _cells(plan):
+def _on_map(data: Data, config: ExperimentConfig, calibration: str) -> Hypothesis:
+    tests = []
+    for dim, horizon in _cells(config):
         gaussian, laplace = (data[calibration, noise, dim, horizon] for noise in NOISES)
-        trials.append(
-            _trial(f"D = {dim}, H = {horizon}", gaussian, laplace, gaussian.arm.episodes, plan.alpha)
+        tests.append(
+            _test(f"D = {dim}, H = {horizon}", gaussian, laplace, gaussian.arm.episodes, config.alpha)
         )
-    return Question(f"{calibration}, all dimensions and horizons", _MEASURE, trials, "")
+    return Hypothesis(f"{calibration}, all dimensions and horizons", _MEASURE, tests, "")
 
 
-def _map(data: Data, plan: Plan, calibration: str, check: Check) -> WinnerMap:
+def _map(data: Data, config: ExperimentConfig, calibration: str, check: Check) -> WinnerMap:
     cells = []
-    for (dim, horizon), compared in zip(_cells(plan), check.comparisons, strict=True):
+    for (dim, horizon), compared in zip(_cells(config), check.comparisons, strict=True):
         variances = {noise: data[calibration, noise, dim, horizon].variance.mean() for noise in NOISES}
         quieter = min(variances, key=variances.__getitem__)
         cells.append(Cell(dim, horizon, _WINNERS[compared.verdict], compared.effect, quieter))

@@ -3,13 +3,21 @@
 from itertools import product
 
 from learners.arrays import Floats
-from madp_audit.maldp.calibration.recipes import TALK_NOISES
+from madp_audit.maldp.calibration import TALK_NOISES
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
-from madp_audit.maldp.theorems.results import Plot, Table, Topic
-from madp_audit.maldp.theorems.statistics import below, exponent, has_learnt, interval, jackknife, share_below
-from madp_audit.maldp.theorems.talk import FAILURE_CHANCE, regret_bound
-from madp_audit.maldp.theorems.verdicts import Question, judge
+from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.figures import FAILURE_CHANCE, regret_bound
+from madp_audit.maldp.theorems.results import Plot, ResultTable, Topic
+from madp_audit.maldp.theorems.statistics import (
+    Hypothesis,
+    below,
+    exponent,
+    has_learnt,
+    interval,
+    jackknife,
+    judge,
+    share_below,
+)
 
 ID = "sublinear-regret"
 # The decades in which these learners do their learning. Each is then trained for two more.
@@ -20,12 +28,12 @@ _CONTROL = ("exact", "none", "random")
 Key = tuple[str, str, str]  # calibration, noise, rule
 
 
-def growth_arm(plan: Plan, calibration: str, noise: str, rule: str) -> Arm:
+def growth_arm(config: ExperimentConfig, calibration: str, noise: str, rule: str) -> Arm:
     episodes = 10 ** (_DECADES[_group(calibration, noise)][1] + 2)
     delta = _HONEST_UNIFORM_DELTA if (calibration, noise) == ("exact", "uniform") else 1e-5
     # It takes well over 100 runs to show that fewer than 5% fail.
-    seeds = plan.pick(full=256, quick=64) if noise == "none" and rule != "random" else None
-    return plan.arm(episodes, seeds=seeds, calibration=calibration, noise=noise, rule=rule, delta=delta)
+    seeds = config.pick(full=256, quick=64) if noise == "none" and rule != "random" else None
+    return config.arm(episodes, seeds=seeds, calibration=calibration, noise=noise, rule=rule, delta=delta)
 
 
 def learner_name(calibration: str, noise: str, rule: str) -> str:
@@ -37,20 +45,20 @@ def _group(calibration: str, noise: str) -> str:
     return "no noise" if noise == "none" else calibration
 
 
-def _arms(plan: Plan) -> dict[Key, Arm]:
-    noisy = product(plan.pick(full=("textbook", "exact"), quick=("exact",)), TALK_NOISES, ["joint"])
+def _arms(config: ExperimentConfig) -> dict[Key, Arm]:
+    noisy = product(config.pick(full=("textbook", "exact"), quick=("exact",)), TALK_NOISES, ["joint"])
     keys = [*noisy, *product(("textbook", "exact"), ["none"], ("joint", "max-min")), _CONTROL]
-    return {key: growth_arm(plan, *key) for key in keys}
+    return {key: growth_arm(config, *key) for key in keys}
 
 
-def _slopes(measured: Measured, first: int, last: int) -> Floats:
+def _slopes(measured: ArmResult, first: int, last: int) -> Floats:
     ends = [10**first, 10**last]
     return jackknife(lambda *means: exponent(ends, means), *map(measured.at, ends))
 
 
-def _conclude(data: Data, plan: Plan) -> Topic:
-    questions = [
-        growth_question(learner_name(*key), each, _DECADES[_group(*key[:2])], plan)
+def _conclude(data: Data, config: ExperimentConfig) -> Topic:
+    hypotheses = [
+        growth_hypothesis(learner_name(*key), each, _DECADES[_group(*key[:2])], config)
         for key, each in data.items()
         if key != _CONTROL
     ]
@@ -58,14 +66,14 @@ def _conclude(data: Data, plan: Plan) -> Topic:
     for key, each in data.items():
         first, last = _DECADES[_group(*key[:2])]
         slopes = (
-            str(interval(_slopes(each, *ends), plan.alpha)) for ends in ((first, last), (last, last + 2))
+            str(interval(_slopes(each, *ends), config.alpha)) for ends in ((first, last), (last, last + 2))
         )
         rows.append(
             (
                 learner_name(*key),
                 f"1e{first} to 1e{last}",
                 *slopes,
-                *figures.regret_cells(each, plan.alpha, 10**last),
+                *figures.regret_cells(each, config.alpha, 10**last),
             )
         )
     header = ("learner", "episodes", "exponent", "in the next two decades", *figures.REGRET_COLUMNS)
@@ -73,9 +81,11 @@ def _conclude(data: Data, plan: Plan) -> Topic:
         id=ID,
         title="Growth with the number of episodes",
         claim="Regret grows like T^(3/4), up to a logarithm, for all four noises, on the network.",
-        checks=judge(ID, questions, plan.alpha),
-        plots=tuple(_plot(data, plan, group) for group in dict.fromkeys(_group(*key[:2]) for key in data)),
-        tables=(Table("Exponents in K; the random rule is a control that must show 1", header, tuple(rows)),),
+        checks=judge(ID, hypotheses, config.alpha),
+        plots=tuple(_plot(data, config, group) for group in dict.fromkeys(_group(*key[:2]) for key in data)),
+        tables=(
+            ResultTable("Exponents in K; the random rule is a control that must show 1", header, tuple(rows)),
+        ),
         notes=(
             "The verdicts are for the decades of learning. Later exponents are nearer 1 and cannot test the "
             "theorem: an epoch of exploration costs a fixed share of all users so far, so the replanning "
@@ -87,34 +97,36 @@ def _conclude(data: Data, plan: Plan) -> Topic:
     )
 
 
-def growth_question(setting: str, measured: Measured, decades: tuple[int, int], plan: Plan) -> Question:
+def growth_hypothesis(
+    setting: str, measured: ArmResult, decades: tuple[int, int], config: ExperimentConfig
+) -> Hypothesis:
     ends, setup = [10**each for each in decades], measured.arm.setup
     order = exponent(ends, [regret_bound(setup, each) for each in ends])
     name = f"1e{decades[0]} to 1e{decades[1]} episodes"
     if setup.noise == "none":
         faster = measured.at(ends[1]) > measured.at(ends[0]) * (ends[1] / ends[0]) ** order
-        return Question(
+        return Hypothesis(
             setting,
             f"share of runs whose regret grows faster than the bound; claimed below {FAILURE_CHANCE:g}",
-            [share_below(name, faster, FAILURE_CHANCE, plan.alpha)],
+            [share_below(name, faster, FAILURE_CHANCE, config.alpha)],
             f"From {name}, regret grows faster than the bound, whose exponent is {order:.2f}, "
             f"in {faster.sum()} of {faster.size} runs.",
         )
-    trial = below(name, _slopes(measured, *decades), order, plan.alpha, order)
-    return Question(
+    test = below(name, _slopes(measured, *decades), order, config.alpha, order)
+    return Hypothesis(
         setting,
         "exponent of the mean regret in K; claimed at most the bound's",
-        [trial.only_if(has_learnt(measured, plan.alpha, ends[1]))],
-        f"From {name}, regret grows with the exponent {trial.effect}; the bound's is {order:.2f}.",
+        [test.only_if(has_learnt(measured, config.alpha, ends[1]))],
+        f"From {name}, regret grows with the exponent {test.effect}; the bound's is {order:.2f}.",
     )
 
 
-def _plot(data: Data, plan: Plan, group: str) -> Plot:
+def _plot(data: Data, config: ExperimentConfig, group: str) -> Plot:
     curves = [
         figures.learning_curve(
             f"{rule}, {calibration}" if noise == "none" else noise,
             each,
-            plan.alpha,
+            config.alpha,
             10 ** (_DECADES[group][0] - 3),
         )
         for (calibration, noise, rule), each in data.items()

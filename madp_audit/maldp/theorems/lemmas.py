@@ -3,25 +3,24 @@
 from dataclasses import dataclass
 from itertools import product
 
-from learners.confidence import TheoryBonus
-from madp_audit.maldp.calibration.recipes import TALK_NOISES
+from learners.server import TheoryBonus
+from madp_audit.maldp.calibration import TALK_NOISES
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Measured, Plan
-from madp_audit.maldp.theorems.results import Table, Topic
-from madp_audit.maldp.theorems.statistics import has_learnt, positive_interval, share_below
-from madp_audit.maldp.theorems.verdicts import Question, judge
+from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.results import ResultTable, Topic
+from madp_audit.maldp.theorems.statistics import Hypothesis, has_learnt, judge, positive_interval, share_below
 
 _ALLOWED = TheoryBonus.ALPHA / 2
 _EPISODES = 10**13
 
 
-def _arms(plan: Plan) -> dict[tuple[str, str], Arm]:
+def _arms(config: ExperimentConfig) -> dict[tuple[str, str], Arm]:
     """It takes some 200 runs without a failure to show that the chance of one is below 2.5%."""
-    noises, seeds, growth = plan.pick(full=(TALK_NOISES, 256, 1.5), quick=(TALK_NOISES[:1], 192, 3.0))
+    noises, seeds, growth = config.pick(full=(TALK_NOISES, 256, 1.5), quick=(TALK_NOISES[:1], 192, 3.0))
     return {
-        (noise, bonus): plan.arm(
+        (noise, bonus): config.arm(
             _EPISODES,
-            seeds=seeds if bonus == "theory" else plan.seeds,
+            seeds=seeds if bonus == "theory" else config.seeds,
             probe="lemmas",
             growth=growth,
             noise=noise,
@@ -44,15 +43,15 @@ class _Lemma:
     limit: float
     described: str
 
-    def conclude(self, data: Data, plan: Plan) -> Topic:
+    def conclude(self, data: Data, config: ExperimentConfig) -> Topic:
         noises = dict.fromkeys(noise for noise, _ in data)
         rows = [
             (
                 *key,
                 self._failures(each),
                 f"{each.probed[self.probed].max():.2g}",
-                str(positive_interval(each.at() / _EPISODES, plan.alpha)),
-                str(positive_interval(each.at(10**8) / 10**8, plan.alpha)),
+                str(positive_interval(each.at() / _EPISODES, config.alpha)),
+                str(positive_interval(each.at(10**8) / 10**8, config.alpha)),
             )
             for key, each in data.items()
         ]
@@ -62,28 +61,33 @@ class _Lemma:
             id=self.id,
             title=self.title,
             claim=self.claim,
-            checks=judge(self.id, [self._question(data, plan, noise) for noise in noises], plan.alpha),
-            tables=(Table("The theoretical bonus, and what the tuned one gives up", header, tuple(rows)),),
+            checks=judge(self.id, [self._hypothesis(data, config, noise) for noise in noises], config.alpha),
+            tables=(
+                ResultTable("The theoretical bonus, and what the tuned one gives up", header, tuple(rows)),
+            ),
             notes=(
                 "The talk does not give its beta, so this checks the one derived for this learner, with "
                 "exact noise and known rewards. Other claims use the tuned bonus, which learns sooner.",
             ),
         )
 
-    def _question(self, data: Data, plan: Plan, noise: str) -> Question:
+    def _hypothesis(self, data: Data, config: ExperimentConfig, noise: str) -> Hypothesis:
         theory = data[noise, "theory"]
-        trial = share_below(
-            "all replannings, steps and agents", theory.probed[self.probed] > self.limit, _ALLOWED, plan.alpha
+        test = share_below(
+            "all replannings, steps and agents",
+            theory.probed[self.probed] > self.limit,
+            _ALLOWED,
+            config.alpha,
         )
-        return Question(
+        return Hypothesis(
             f"{noise}, theoretical bonus",
             f"share of runs that ever fail; claimed below {_ALLOWED:g}",
-            [trial.only_if(has_learnt(theory, plan.alpha))],
+            [test.only_if(has_learnt(theory, config.alpha))],
             f"It fails in {self._failures(theory)} runs; "
             f"with the tuned bonus, in {self._failures(data[noise, 'tuned'])}.",
         )
 
-    def _failures(self, measured: Measured) -> str:
+    def _failures(self, measured: ArmResult) -> str:
         return f"{(measured.probed[self.probed] > self.limit).sum()} of {measured.arm.seeds}"
 
 

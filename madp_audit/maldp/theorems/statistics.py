@@ -1,4 +1,4 @@
-"""Effects on expected regret, with one-sided tests in both directions.
+"""Effects on expected regret, with one-sided tests in both directions, and the verdicts that they give.
 
 An effect is a smooth function of means over seeds. Its standard error is the jackknife's, which leaves out
 one seed of every arm at a time and so keeps the pairing. That does not do for a learner without noise, whose
@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from learners.arrays import Bools, Floats
-from madp_audit.maldp.theorems.arms import Measured
-from madp_audit.maldp.theorems.results import Interval
+from madp_audit.maldp.theorems.arms import ArmResult
+from madp_audit.maldp.theorems.results import Check, Comparison, Interval, Support
 
 # A learner has begun to learn once its regret is certainly below this share of random play's.
 LEARNT = 0.8
@@ -24,7 +24,7 @@ NOT_LEARNT = "The learners are not clearly better than random play here."
 
 
 @dataclass(frozen=True)
-class Trial:
+class UncorrectedTest:
     """A comparison before Holm's correction."""
 
     name: str
@@ -34,10 +34,10 @@ class Trial:
     predicted: float | None = None
     refusal: str = ""
 
-    def only_if(self, learnt: bool) -> "Trial":
+    def only_if(self, learnt: bool) -> "UncorrectedTest":
         return self if learnt else replace(self, p_for=1.0, p_against=1.0, refusal=NOT_LEARNT)
 
-    def reversed(self) -> "Trial":
+    def reversed(self) -> "UncorrectedTest":
         """For the claim that the effect is above the limit."""
         return replace(self, p_for=self.p_against, p_against=self.p_for)
 
@@ -61,31 +61,33 @@ def positive_interval(values: Floats, alpha: float) -> Interval:
     return _exp(interval(jackknife(np.log, values), alpha))
 
 
-def below(name: str, values: Floats, limit: float, alpha: float, predicted: float | None = None) -> Trial:
+def below(
+    name: str, values: Floats, limit: float, alpha: float, predicted: float | None = None
+) -> UncorrectedTest:
     """The claim that the mean of `values` is below `limit`."""
     with np.errstate(divide="ignore", invalid="ignore"):
         tails = [_described(values).ttest_mean(limit, side)[1] for side in ("smaller", "larger")]
     p_for, p_against = np.nan_to_num(tails, nan=1.0).tolist()
-    return Trial(name, interval(values, alpha), p_for, p_against, predicted)
+    return UncorrectedTest(name, interval(values, alpha), p_for, p_against, predicted)
 
 
 def ratio_below(
     name: str, top: Floats, bottom: Floats, limit: float, alpha: float, predicted: float | None = None
-) -> Trial:
+) -> UncorrectedTest:
     """The claim that the ratio of the two means is below `limit`."""
     logs = jackknife(lambda one, other: np.log(one / other), top, bottom)
-    trial = below(name, logs, math.log(limit), alpha, predicted)
-    return replace(trial, effect=_exp(trial.effect))
+    test = below(name, logs, math.log(limit), alpha, predicted)
+    return replace(test, effect=_exp(test.effect))
 
 
-def share_below(name: str, happened: Bools, limit: float, alpha: float) -> Trial:
+def share_below(name: str, happened: Bools, limit: float, alpha: float) -> UncorrectedTest:
     """The claim that the chance of an event is below `limit`, by the exact binomial test."""
     from statsmodels.stats.proportion import binom_test, proportion_confint
 
     count, seeds = int(happened.sum()), len(happened)
     low, high = proportion_confint(count, seeds, alpha, method="beta")
     p_for, p_against = (float(binom_test(count, seeds, limit, side)) for side in ("smaller", "larger"))
-    return Trial(name, Interval(count / seeds, float(low), float(high)), p_for, p_against, limit)
+    return UncorrectedTest(name, Interval(count / seeds, float(low), float(high)), p_for, p_against, limit)
 
 
 def exponent(x: Sequence[float], y: Sequence[float] | Floats) -> float:
@@ -94,8 +96,8 @@ def exponent(x: Sequence[float], y: Sequence[float] | Floats) -> float:
     return float(centred @ np.log(y) / (centred @ centred))
 
 
-def has_learnt(measured: Measured, alpha: float, episodes: int | None = None) -> bool:
-    shares = measured.at(episodes) / (episodes or measured.arm.episodes) / measured.aimless
+def has_learnt(measured: ArmResult, alpha: float, episodes: int | None = None) -> bool:
+    shares = measured.at(episodes) / (episodes or measured.arm.episodes) / measured.random_regret
     return below("", shares, LEARNT, alpha).p_for <= alpha
 
 
@@ -107,3 +109,72 @@ def _described(values: Floats) -> Any:
     from statsmodels.stats.weightstats import DescrStatsW
 
     return DescrStatsW(values)
+
+
+NOT_REFUTABLE = (
+    "It grows faster than the order here, which on so short a range does not refute an upper bound."
+)
+_UNDECIDED = "These seeds do not settle it."
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """The claim holds in this setting if all its tests hold. `finding` gives numbers and takes no side."""
+
+    setting: str
+    measure: str
+    tests: Sequence[UncorrectedTest]
+    finding: str
+    refutable: bool = True
+    control: bool = False
+
+
+def judge(claim: str, hypotheses: Sequence[Hypothesis], alpha: float) -> tuple[Check, ...]:
+    """Holm's correction covers both directions of every test of the claim."""
+    from statsmodels.stats.multitest import multipletests
+
+    raw = [p for hypothesis in hypotheses for test in hypothesis.tests for p in (test.p_for, test.p_against)]
+    adjusted = iter(multipletests(raw, alpha, method="holm")[1].tolist())
+    checks = []
+    for hypothesis in hypotheses:
+        comparisons = [
+            _compared(test, next(adjusted), next(adjusted), alpha, hypothesis.refutable)
+            for test in hypothesis.tests
+        ]
+        checks.append(_checked(claim, hypothesis, comparisons))
+    return tuple(checks)
+
+
+def _compared(
+    test: UncorrectedTest, p_for: float, p_against: float, alpha: float, refutable: bool
+) -> Comparison:
+    verdict, refusal = Support.INCONCLUSIVE, test.refusal
+    if p_for <= alpha:
+        verdict = Support.SUPPORTED
+    elif p_against <= alpha and refutable:
+        verdict = Support.CONTRADICTED
+    elif p_against <= alpha:
+        refusal = NOT_REFUTABLE
+    return Comparison(test.name, test.effect, test.predicted, p_for, p_against, verdict, refusal)
+
+
+def _checked(claim: str, hypothesis: Hypothesis, comparisons: Sequence[Comparison]) -> Check:
+    verdicts, sentences = {each.verdict for each in comparisons}, [hypothesis.finding]
+    if Support.CONTRADICTED in verdicts:
+        verdict = Support.CONTRADICTED
+    elif verdicts == {Support.SUPPORTED}:
+        verdict = Support.SUPPORTED
+    else:
+        verdict = Support.INCONCLUSIVE
+        open_ones = (each for each in comparisons if each.verdict is Support.INCONCLUSIVE)
+        sentences += dict.fromkeys(each.refusal or _UNDECIDED for each in open_ones)
+    finding = " ".join(sentences)
+    return Check(
+        claim,
+        hypothesis.setting,
+        verdict,
+        finding,
+        hypothesis.measure,
+        tuple(comparisons),
+        hypothesis.control,
+    )

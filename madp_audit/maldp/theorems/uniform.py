@@ -3,24 +3,24 @@
 import math
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, Plan
-from madp_audit.maldp.theorems.constants import AXIS, COLUMNS, SLACK, Sweep
-from madp_audit.maldp.theorems.results import Plot, Table, Topic
-from madp_audit.maldp.theorems.verdicts import Question, judge
+from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.orders import AXIS, COLUMNS, SLACK, ScalingFit
+from madp_audit.maldp.theorems.results import Plot, ResultTable, Topic
+from madp_audit.maldp.theorems.statistics import Hypothesis, judge
 
 ID = "uniform-regret"
 _EPISODES = {"textbook": 10**13, "exact": 10**12}
 _HORIZON = 5
 
 
-def _arms(plan: Plan) -> dict[tuple[str, float], Arm]:
+def _arms(config: ExperimentConfig) -> dict[tuple[str, float], Arm]:
     """Honest noise learns nothing in reach below delta = 1e-3."""
-    deltas: dict[str, tuple[float, ...]] = plan.pick(
+    deltas: dict[str, tuple[float, ...]] = config.pick(
         full={"textbook": (1e-1, 1e-2, 1e-3, 1e-5, 1e-8, 1e-12), "exact": (1e-1, 1e-2, 1e-3)},
         quick={"textbook": (1e-1, 1e-12), "exact": (1e-1, 1e-3)},
     )
     return {
-        (calibration, delta): plan.arm(
+        (calibration, delta): config.arm(
             episodes,
             probe="supports",
             noise="uniform",
@@ -33,16 +33,16 @@ def _arms(plan: Plan) -> dict[tuple[str, float], Arm]:
     }
 
 
-def _conclude(data: Data, plan: Plan) -> Topic:
-    sweeps = {calibration: _sweep(data, plan, calibration) for calibration in _EPISODES}
-    questions = [
-        Question(
+def _conclude(data: Data, config: ExperimentConfig) -> Topic:
+    fits = {calibration: _fit(data, config, calibration) for calibration in _EPISODES}
+    hypotheses = [
+        Hypothesis(
             calibration,
             "exponent in ln(H / delta) of the constant in front of T^(3/4)",
-            [sweep.at_most(sweep.order + SLACK)],
-            f"{sweep.finding()} {_privacy(data, calibration)}",
+            [fit.at_most(fit.order + SLACK)],
+            f"{fit.finding()} {_privacy(data, calibration)}",
         )
-        for calibration, sweep in sweeps.items()
+        for calibration, fit in fits.items()
     ]
     rows = [
         (
@@ -50,21 +50,21 @@ def _conclude(data: Data, plan: Plan) -> Topic:
             f"{delta:g}",
             figures.true_delta(each),
             figures.count(each.arm.episodes),
-            *figures.regret_cells(each, plan.alpha),
+            *figures.regret_cells(each, config.alpha),
         )
         for (calibration, delta), each in data.items()
     ]
     header = ("calibration", "claimed delta", "true delta, at least", "episodes", *figures.REGRET_COLUMNS)
-    exponents = tuple((calibration, *sweep.row()) for calibration, sweep in sweeps.items())
+    exponents = tuple((calibration, *fit.row()) for calibration, fit in fits.items())
     return Topic(
         id=ID,
         title="Uniform regret against delta",
         claim="Under uniform noise, regret grows at most like ln(H / delta)^(1/4).",
-        checks=judge(ID, questions, plan.alpha),
-        plots=(_plot(sweeps),),
+        checks=judge(ID, hypotheses, config.alpha),
+        plots=(_plot(fits),),
         tables=(
-            Table("Regret, and the delta that it comes with", header, tuple(rows)),
-            Table("Exponents", ("calibration", *COLUMNS), exponents),
+            ResultTable("Regret, and the delta that it comes with", header, tuple(rows)),
+            ResultTable("Exponents", ("calibration", *COLUMNS), exponents),
         ),
         notes=(
             "A true (0, delta) needs a half-width of order 1 / delta, which no power of a logarithm covers. "
@@ -74,11 +74,11 @@ def _conclude(data: Data, plan: Plan) -> Topic:
     )
 
 
-def _sweep(data: Data, plan: Plan, calibration: str) -> Sweep:
+def _fit(data: Data, config: ExperimentConfig, calibration: str) -> ScalingFit:
     learners = {
         math.log(_HORIZON / delta): each for (name, delta), each in data.items() if name == calibration
     }
-    return Sweep("ln(H / delta)", 0.25, learners, plan.alpha)
+    return ScalingFit("ln(H / delta)", 0.25, learners, config.alpha)
 
 
 def _privacy(data: Data, calibration: str) -> str:
@@ -87,8 +87,8 @@ def _privacy(data: Data, calibration: str) -> str:
     return f"At a claimed delta of {delta:g}, the true one is at least {true}."
 
 
-def _plot(sweeps: dict[str, Sweep]) -> Plot:
-    curves = [sweep.curve(calibration) for calibration, sweep in sweeps.items()]
+def _plot(fits: dict[str, ScalingFit]) -> Plot:
+    curves = [fit.curve(calibration) for calibration, fit in fits.items()]
     order = figures.prediction("order 0.25", curves[0], [x**0.25 for x in curves[0].x])
     caption = "The least C for which mean regret stays under C T^(3/4). Only the exact noise gives its delta."
     return Plot("Uniform noise against delta", caption, "ln(H / delta)", AXIS, (*curves, order))

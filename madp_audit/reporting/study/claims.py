@@ -3,15 +3,31 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from madp_audit.maldp.releases.pairs import ALL_AGENTS
 from madp_audit.maldp.study import Study
-from madp_audit.maldp.study.plan import FINITE_PRECISION, REWARD_SHARING, TalkClaim
-from madp_audit.maldp.study.rows import Row
-from madp_audit.reporting.audit_blocks import evidence_blocks
+from madp_audit.maldp.study.design import FINITE_PRECISION, REWARD_SHARING, TalkClaim
+from madp_audit.maldp.study.losses import LossComparison
+from madp_audit.maldp.study.results import Row
 from madp_audit.reporting.audit_charts import bounds_chart, profile_chart, tradeoff_chart
-from madp_audit.reporting.blocks import Badge, Block, Details, Gallery, Inline, Paragraph, Section, Table
-from madp_audit.reporting.charts import Chart
-from madp_audit.reporting.study.losses import loss_charts
+from madp_audit.reporting.audit_report import evidence_blocks
+from madp_audit.reporting.blocks import (
+    MEASURED,
+    PROVED,
+    Axis,
+    Badge,
+    Block,
+    Chart,
+    Details,
+    Gallery,
+    Inline,
+    Look,
+    Paragraph,
+    Section,
+    Series,
+    Table,
+)
 from madp_audit.reporting.study.regret import EARLY, learning_text, regret_chart, regret_text
 from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, bounds_cells, count_text
 
@@ -26,7 +42,7 @@ def claim_section(claim: TalkClaim, study: Study) -> Section:
     if repairs:
         blocks.append(_repairs_table(repairs, study))
     blocks.append(Gallery(_overview_charts([*rows, *repairs], study)))
-    shown = _most_telling([row for row in rows if row.id == claim.id])
+    shown = _row_to_unfold([row for row in rows if row.id == claim.id])
     blocks += [_row_details(row, row is shown) for row in [*rows, *repairs]]
     return Section(claim.title, claim.id, blocks)
 
@@ -40,7 +56,7 @@ def _remarks(claim: TalkClaim, rows: Sequence[Row], study: Study) -> list[Block]
                 "reads the bits of the floating-point result. Unbounded noise is listed for comparison."
             )
         ]
-    if claim == REWARD_SHARING and (readout := study.examined(rows[0]).readout):
+    if claim == REWARD_SHARING and (readout := study.result_of(rows[0]).readout):
         return [
             Paragraph(
                 "The claim has no number, so it is held to the guarantee of the releases. The step that an "
@@ -58,7 +74,7 @@ def _bounds_table(rows: Sequence[Row]) -> Table:
 
 
 def _repairs_table(rows: Sequence[Row], study: Study) -> Table:
-    learners = [study.examined(row) for row in rows]
+    learners = [study.result_of(row) for row in rows]
     cells = [
         [*_cells(row), learning_text(each), regret_text(each)]
         for row, each in zip(rows, learners, strict=True)
@@ -82,7 +98,7 @@ def _bits_table(rows: Sequence[Row]) -> Table:
 def _overview_charts(rows: Sequence[Row], study: Study) -> list[Chart]:
     whole = [row for row in rows if row.scope == ALL_AGENTS.name]
     results = {_short_name(row): row.result for row in whole}
-    learners = {row.learner: study.examined(row) for row in whole}
+    learners = {row.learner: study.result_of(row) for row in whole}
     return [
         bounds_chart(results, "ε", "All agents together: ε"),
         bounds_chart(results, "δ", "All agents together: δ"),
@@ -96,7 +112,7 @@ def _short_name(row: Row) -> str:
     return row.learner.split(", ")[-1].removeprefix("Bounded Laplace ")
 
 
-def _most_telling(rows: Sequence[Row]) -> Row:
+def _row_to_unfold(rows: Sequence[Row]) -> Row:
     """The first row that fails, or else the one that the audit pressed hardest."""
     failing = [row for row in rows if row.result.verdict.exit_code == 1]
     return failing[0] if failing else max(rows, key=lambda row: row.result.epsilon_lower)
@@ -116,4 +132,51 @@ def _row_details(row: Row, unfolded: bool) -> Details:
         blocks.append(Gallery([*charts, *(loss_charts(row.loss) if row.loss else [])]))
     return Details(
         [Badge(row.result.verdict), row.setting], [*blocks, *evidence_blocks(row.result)], unfolded
+    )
+
+
+_DOTS = Look(MEASURED.colour, marker=".")
+
+
+def loss_charts(loss: LossComparison) -> list[Chart]:
+    # Bounded noise may leave no two groups to compare: its loss is then 0 or infinite.
+    return [tail_chart(loss), *([_ratio_chart(loss)] if loss.ratio.exact.size > 1 else [])]
+
+
+def tail_chart(loss: LossComparison) -> Chart:
+    tail, shown = loss.tail, slice(None, None, 3)
+    floor = min(0.3 / loss.draws, tail.exact[0] / 3) or 0.3 / loss.draws
+    measured = np.where(tail.measured > 0, tail.measured, np.nan)
+    series = [
+        Series("exact", loss.thresholds, tail.exact, PROVED),
+        Series(
+            "measured",
+            loss.thresholds[shown],
+            measured[shown],
+            _DOTS,
+            "points",
+            tail.low[shown],
+            tail.high[shown],
+        ),
+    ]
+    caption = (
+        f"How often the loss of a release exceeds t, in {loss.draws:,} releases (95% bars). A level stretch "
+        "at the right is the chance of an infinite loss: an output that the other trajectory cannot give."
+    )
+    y = Axis("chance that c(o) > t", log=True, limits=(floor, 1.5))
+    return Chart("Distribution of c(o)", caption, Axis("t"), y, series)
+
+
+def _ratio_chart(loss: LossComparison) -> Chart:
+    ratio = loss.ratio
+    series = [
+        Series("exact", ratio.exact, ratio.exact, PROVED),
+        Series("measured", ratio.exact, ratio.measured, _DOTS, "points", ratio.low, ratio.high),
+    ]
+    caption = (
+        "Releases grouped by their exact signed loss, against the log ratio of how often each trajectory "
+        "really gave that group (95% bars). Code that has its declared noise follows the line."
+    )
+    return Chart(
+        "c(o), measured over exact", caption, Axis("exact signed loss"), Axis("counted log ratio"), series
     )

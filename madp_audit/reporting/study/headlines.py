@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from textwrap import fill
 
 from madp_audit.maldp.study import Study
-from madp_audit.maldp.study.plan import CLAIMS, FINITE_PRECISION, REWARD_SHARING, TalkClaim
-from madp_audit.maldp.study.result import Examined
-from madp_audit.maldp.study.rows import Row
+from madp_audit.maldp.study.design import CLAIMS, FINITE_PRECISION, REWARD_SHARING, TalkClaim
+from madp_audit.maldp.study.results import LearnerResult, Row
 from madp_audit.maldp.theorems.results import Support
 from madp_audit.reporting.blocks import Badge, Headline, Link
 from madp_audit.reporting.study.regret import learning_text
@@ -56,7 +55,7 @@ def claim_headline(claim: TalkClaim, study: Study) -> Headline:
 
 
 def _holds(rows: Sequence[Row], study: Study) -> tuple[str, str]:
-    learners = {each.learner.setup.calibration: each for each in map(study.examined, rows)}
+    learners = {each.learner.setup.calibration: each for each in map(study.result_of, rows)}
     textbook, exact = learners["textbook"], learners["exact"]
     text = f"What a user sends the server in an episode is {rows[0].result.claim}, as claimed."
     if any(row.result.verdict is Verdict.VIOLATED for row in exact.rows if row.subject == "bits"):
@@ -75,17 +74,17 @@ def _fails(claim: TalkClaim, rows: Sequence[Row], study: Study) -> str:
         return f"The code does not add the noise that it declares ({row.setting})."
     if result.verdict is not Verdict.VIOLATED:
         return "The audit found no violation, and there is no proof that none exists."
-    if claim == REWARD_SHARING and (readout := study.examined(row).readout):
+    if claim == REWARD_SHARING and (readout := study.result_of(row).readout):
         return (
             f"A neighbour read the exact reward from {readout.rewards_read} of {readout.messages} messages."
         )
     if claim == FINITE_PRECISION:
-        leaking = listed(str(study.examined(each).learner.setup.noise).replace("-l", " L") for each in rows)
+        leaking = listed(str(study.result_of(each).learner.setup.noise).replace("-l", " L") for each in rows)
         return f"Bounded or not, the last bits of a noisy number can give its input away. Seen for {leaking}."
     if row.attained and row.attained.revealing:
         allowed = f"1 in {count_text(1 / result.delta)}" if result.delta else "none"
         return (
-            f"With the {study.examined(row).learner.setup.calibration} calibration, about 1 release in "
+            f"With the {study.result_of(row).learner.setup.calibration} calibration, about 1 release in "
             f"{count_text(1 / row.attained.revealing)} tells two users apart with certainty. The claim "
             f"allows {allowed}."
         )
@@ -97,15 +96,15 @@ def _repair_advice(claim: TalkClaim, study: Study) -> str:
     """Only a repair whose rows are all verified is recommended."""
     rows = study.repairs_of(claim)
     unproved = {row.learner for row in rows if row.result.verdict is not Verdict.VERIFIED}
-    proved = {row.learner: study.examined(row) for row in rows if row.learner not in unproved}
+    proved = {row.learner: study.result_of(row) for row in rows if row.learner not in unproved}
     ways = [f"{each.learner.remedy} ({_cost(each)})" for each in proved.values()]
     return f"Use {listed(ways, 'or')}." if ways else ""
 
 
-def _cost(examined: Examined) -> str:
-    if examined.regret.episodes_to_learn:
-        return f"learns from {learning_text(examined)} users"
-    return f"but it had not learnt after {count_text(examined.regret.episodes[-1])} users"
+def _cost(trained: LearnerResult) -> str:
+    if trained.regret.episodes_to_learn:
+        return f"learns from {learning_text(trained)} users"
+    return f"but it had not learnt after {count_text(trained.regret.episodes[-1])} users"
 
 
 def _theorems_headline(study: Study) -> Headline:

@@ -5,10 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from madp_audit.maldp.study import Study
-from madp_audit.maldp.study.result import Examined
-from madp_audit.maldp.study.runs import LEARNT
-from madp_audit.reporting.blocks import Badge, Gallery, Inline, Paragraph, Section, Table
-from madp_audit.reporting.charts import LOOKS, REFERENCE, Axis, Chart, Series
+from madp_audit.maldp.study.regret import LEARNT
+from madp_audit.maldp.study.results import LearnerResult
+from madp_audit.reporting.blocks import (
+    LOOKS,
+    REFERENCE,
+    Axis,
+    Badge,
+    Chart,
+    Gallery,
+    Inline,
+    Paragraph,
+    Section,
+    Series,
+    Table,
+)
 from madp_audit.reporting.wording import at_most, count_text
 
 _REGRET = "regret per episode so far"
@@ -25,7 +36,7 @@ _EXPLANATION = (
 )
 
 
-def regret_chart(title: str, learners: Sequence[Examined], study: Study) -> Chart:
+def regret_chart(title: str, learners: Sequence[LearnerResult], study: Study) -> Chart:
     series = []
     for each, look in [*zip(learners, LOOKS, strict=False), (study.baseline, REFERENCE)]:
         curve, shown = each.regret, slice(None, None, -3)
@@ -35,13 +46,13 @@ def regret_chart(title: str, learners: Sequence[Examined], study: Study) -> Char
     return Chart(title, caption, Axis("episodes (users)", log=True), Axis(_REGRET, True, (1e-4, 1.5)), series)
 
 
-def learning_text(examined: Examined) -> str:
-    needed = examined.regret.episodes_to_learn
-    return count_text(needed) if needed else f"over {count_text(examined.regret.episodes[-1])}"
+def learning_text(trained: LearnerResult) -> str:
+    needed = trained.regret.episodes_to_learn
+    return count_text(needed) if needed else f"over {count_text(trained.regret.episodes[-1])}"
 
 
-def regret_text(examined: Examined, episodes: int = EARLY) -> str:
-    return "{:.2g} [{:.2g}, {:.2g}]".format(*examined.regret.at(episodes))
+def regret_text(trained: LearnerResult, episodes: int = EARLY) -> str:
+    return "{:.2g} [{:.2g}, {:.2g}]".format(*trained.regret.at(episodes))
 
 
 def regret_section(study: Study) -> Section:
@@ -56,22 +67,22 @@ def regret_section(study: Study) -> Section:
     privacy = ["Claimed", "Verdict", f"Proved ε at δ = {study.target.delta:g}", "Advantage"]
     regrets = [f"Regret after {count_text(episodes)}" for episodes in (EARLY, last)]
     table = Table(
-        ["Learner", *privacy, "Users to learn", *regrets], [_row(each, study) for each in study.learners]
+        ["LearnerSpec", *privacy, "Users to learn", *regrets], [_row(each, study) for each in study.learners]
     )
     return Section("Regret against true privacy", "regret", [Paragraph(_EXPLANATION), Gallery(charts), table])
 
 
-def _row(examined: Examined, study: Study) -> list[Inline]:
+def _row(trained: LearnerResult, study: Study) -> list[Inline]:
     privacy: list[Inline] = ["nothing", "none", "∞", "1"]
-    if examined.rows:
-        result, profile = examined.rows[0].result, examined.profile
+    if trained.rows:
+        result, profile = trained.rows[0].result, trained.profile
         bounds = profile.epsilon(study.target.delta), profile.advantage
         privacy = [str(result.claim), Badge(result.verdict), *map(at_most, bounds)]
-    regrets = regret_text(examined), regret_text(examined, study.effort.episodes)
-    return [examined.learner.name, *privacy, learning_text(examined), *regrets]
+    regrets = regret_text(trained), regret_text(trained, study.effort.episodes)
+    return [trained.learner.name, *privacy, learning_text(trained), *regrets]
 
 
-def _price_chart(title: str, learners: Sequence[Examined], episodes: int, study: Study) -> Chart:
+def _price_chart(title: str, learners: Sequence[LearnerResult], episodes: int, study: Study) -> Chart:
     epsilons = [each.profile.epsilon(study.target.delta) for each in learners]
     places = _side_by_side(np.log10(np.clip(epsilons, 1e-4, 10)))
     series = []

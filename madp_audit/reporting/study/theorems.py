@@ -6,18 +6,23 @@ from itertools import cycle
 
 from madp_audit.maldp.theorems.results import Check, Comparison, Plot, Support, Theorems, Topic, WinnerMap
 from madp_audit.reporting.blocks import (
+    LOOKS,
+    REFERENCE,
+    Axis,
     Badge,
     Block,
     Bullets,
+    Chart,
     Details,
     Gallery,
     Inline,
     Link,
+    Look,
     Paragraph,
     Section,
+    Series,
     Table,
 )
-from madp_audit.reporting.charts import LOOKS, REFERENCE, Axis, Chart, Look, Series
 from madp_audit.reporting.wording import listed
 from madp_audit.text import upper_text
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 
 import learners
 from learners import Environment, Model, Trajectory, hard_to_learn, network
-from madp_audit.maldp.calibration import diameter, distances
+from madp_audit.maldp import sensitivity
 from madp_audit.maldp.training import Setup, run_training
 
 
@@ -86,7 +86,7 @@ def test_private_rewards_fit_in_the_same_unit(environment, noise):
 
 @pytest.mark.parametrize("noise", ["gaussian", "laplace"])
 def test_the_bound_for_large_models_is_safe(noise, monkeypatch):
-    monkeypatch.setattr(diameter, "MAX_PAIRED_MOVES", 0)
+    monkeypatch.setattr(sensitivity, "MAX_PAIRED_MOVES", 0)
     for environment in ENVIRONMENTS.values():
         assert 0.5 < largest_distance(auxes(environment, noise)[1], noise) <= 1
 
@@ -123,8 +123,8 @@ def test_narrow_arithmetic_never_understates_a_distance(seed):
     first, second = np.triu_indices(count)
     gaps = abs(points[..., first] - points[..., second])
     for norm, measure, rows in [
-        (1, distances.absolute_distances, distances.absolute_rows),
-        (2, distances.squared_distances, distances.squared_rows),
+        (1, sensitivity.absolute_distances, sensitivity.absolute_rows),
+        (2, sensitivity.squared_distances, sensitivity.squared_rows),
     ]:
         truth = (gaps**norm).sum(axis=1).T
         excess = measure(points, rows(first, second, count)[None]) - truth

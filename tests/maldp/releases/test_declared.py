@@ -5,9 +5,9 @@ from scipy import stats
 from learners import Trajectory, statistic
 from madp_audit import audit
 from madp_audit.accounting import account, profile_of
-from madp_audit.maldp.releases.declared import release_on
 from madp_audit.maldp.releases.guarantees import law_of
 from madp_audit.maldp.releases.pairs import ALL_AGENTS, ONE_AGENT, worst_pair
+from madp_audit.maldp.releases.trained import release_on
 from madp_audit.mechanisms import CustomNoise
 
 NOISES = [

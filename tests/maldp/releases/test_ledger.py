@@ -58,6 +58,6 @@ def test_a_large_model_gets_entries_that_are_safe_and_not_far_off(trained, monke
     training = trained(noise="laplace", rewards="private")
     exact = np.array([entry.spend.epsilon for entry in ledger_of(training).entries])
     monkeypatch.setattr("madp_audit.maldp.ledger._MAX_PAIRED", 10)
-    monkeypatch.setattr("madp_audit.maldp.releases.moves._CHUNK_ENTRIES", 5000)
+    monkeypatch.setattr("madp_audit.maldp.releases.pairs._CHUNK_ENTRIES", 5000)
     boxed = np.array([entry.spend.epsilon for entry in ledger_of(training).entries])
     assert np.all((exact <= boxed * (1 + 1e-12)) & (boxed <= 5 * exact))

@@ -5,10 +5,10 @@ import pytest
 
 from learners import AddNoise
 from madp_audit.documents import to_text
-from madp_audit.maldp.calibration.exact import DiameterScale
-from madp_audit.maldp.study.plan import LEARNERS, QUICK
-from madp_audit.maldp.study.running import examine_all
-from madp_audit.maldp.study.runs import RegretCurve
+from madp_audit.maldp.calibration import DiameterScale
+from madp_audit.maldp.study.design import LEARNERS, QUICK
+from madp_audit.maldp.study.regret import RegretCurve
+from madp_audit.maldp.study.tasks import audit_learners
 from madp_audit.verdict import Verdict
 
 SMALL = replace(QUICK, seeds=2, episodes=10**4, growth=3.0, draws=3000, loss_draws=200, bit_draws=5000)
@@ -19,8 +19,8 @@ def release_row(name, effort=SMALL, seed=0):
     """All agents' release alone, which is what a repair is audited on."""
     learner = BY_NAME[name]
     learner = replace(learner, claim=None, repairs=learner.claim, bits=False, reward_messages=False)
-    (examined,) = examine_all([learner], effort, seed, 0.001, workers=1)
-    return examined.rows[0]
+    (result_of,) = audit_learners([learner], effort, seed, 0.001, workers=1)
+    return result_of.rows[0]
 
 
 def share_noise(noise):
@@ -73,8 +73,10 @@ def test_the_audit_and_the_accountant_agree_on_the_talks_bounded_laplace():
 
 
 def test_the_bits_of_uniform_noise_leak_to_one_who_knows_the_sampler():
-    (examined,) = examine_all([replace(BY_NAME["Uniform, exact"], claim=None)], SMALL, 0, 0.001, workers=1)
-    on_real_numbers, on_bits = (row.result for row in examined.rows)
+    (result_of,) = audit_learners(
+        [replace(BY_NAME["Uniform, exact"], claim=None)], SMALL, 0, 0.001, workers=1
+    )
+    on_real_numbers, on_bits = (row.result for row in result_of.rows)
     assert on_real_numbers.verdict is Verdict.VERIFIED
     assert on_bits.verdict is Verdict.VIOLATED
     assert on_bits.float_epsilon_lower > 3 > on_bits.epsilon_lower
@@ -84,8 +86,8 @@ def test_a_seed_gives_the_same_numbers_on_any_number_of_workers():
     learners = [BY_NAME["Gaussian, private rewards"], BY_NAME["No noise"]]
 
     def numbers(seed, workers):
-        examined = examine_all(learners, replace(SMALL, draws=1000), seed, 0.05, workers=workers)
-        return to_text([[each.to_json(), [row.to_json() for row in each.rows]] for each in examined])
+        result_of = audit_learners(learners, replace(SMALL, draws=1000), seed, 0.05, workers=workers)
+        return to_text([[each.to_json(), [row.to_json() for row in each.rows]] for each in result_of])
 
     assert numbers(3, workers=1) == numbers(3, workers=2) != numbers(4, workers=1)
 

@@ -3,10 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from learners.confidence import TheoryBonus
-from madp_audit.maldp.theorems.probes import Lemmas, Supports
-from madp_audit.maldp.training import Setup
-from madp_audit.maldp.training.batches import Batch
+from learners.server import TheoryBonus
+from madp_audit.maldp.theorems.arms import Lemmas, Supports
+from madp_audit.maldp.training import Batch, Setup
 
 
 def watched(probe_type, setup, episodes, seeds):

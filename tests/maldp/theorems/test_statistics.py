@@ -5,18 +5,26 @@ import pytest
 from scipy import stats
 
 from madp_audit.maldp.theorems import Support, epsilon, growth
-from madp_audit.maldp.theorems.arms import Measured, Plan, measure
-from madp_audit.maldp.theorems.constants import Sweep
-from madp_audit.maldp.theorems.statistics import NOT_LEARNT, below, jackknife, ratio_below, share_below
-from madp_audit.maldp.theorems.verdicts import NOT_REFUTABLE, Question, judge
+from madp_audit.maldp.theorems.arms import ArmResult, ExperimentConfig, measure
+from madp_audit.maldp.theorems.orders import ScalingFit
+from madp_audit.maldp.theorems.statistics import (
+    NOT_LEARNT,
+    NOT_REFUTABLE,
+    Hypothesis,
+    below,
+    jackknife,
+    judge,
+    ratio_below,
+    share_below,
+)
 from madp_audit.maldp.training import Setup, run_training
 from madp_audit.progress import silent
 
-PLAN = Plan(quick=True, alpha=0.05)
+CONFIG = ExperimentConfig(quick=True, alpha=0.05)
 
 
-def verdict(*trials, refutable=True):
-    return judge("claim", [Question("setting", "", trials, "", refutable)], 0.05)[0]
+def verdict(*tests, refutable=True):
+    return judge("claim", [Hypothesis("setting", "", tests, "", refutable)], 0.05)[0]
 
 
 def test_a_learner_against_itself_is_supported_no_more_often_than_alpha():
@@ -24,17 +32,17 @@ def test_a_learner_against_itself_is_supported_no_more_often_than_alpha():
     regrets = run_training(setup, episodes=10**4, seeds=1024, workers=1).regret[:, -1]
     rng = np.random.default_rng(0)
     halves = (rng.choice(regrets, (2, 30), replace=False) for _ in range(300))
-    trials = [ratio_below("", one, other, 1, 0.05) for one, other in halves]
+    tests = [ratio_below("", one, other, 1, 0.05) for one, other in halves]
     # For one trial, Holm's correction doubles the smaller p-value.
-    supported = sum(2 * trial.p_for <= 0.05 for trial in trials)
-    assert supported <= 0.05 * len(trials)
-    assert sum(trial.effect.low < 1 < trial.effect.high for trial in trials) >= 0.88 * len(trials)
+    supported = sum(2 * test.p_for <= 0.05 for test in tests)
+    assert supported <= 0.05 * len(tests)
+    assert sum(test.effect.low < 1 < test.effect.high for test in tests) >= 0.88 * len(tests)
 
 
 @pytest.fixture(scope="module")
 def exact_arms():
     wanted = {
-        key: arm for key, arm in epsilon.EXPERIMENT.arms(PLAN).items() if key[:2] == ("exact", "gaussian")
+        key: arm for key, arm in epsilon.EXPERIMENT.arms(CONFIG).items() if key[:2] == ("exact", "gaussian")
     }
     measured = measure(wanted.values(), seed=0, workers=1, scheduler=None, progress=silent)
     return {key: measured[arm] for key, arm in wanted.items()}
@@ -43,7 +51,7 @@ def exact_arms():
 def test_a_planted_reversal_is_contradicted(exact_arms):
     swapped = dict(zip(exact_arms, reversed(exact_arms.values()), strict=True))
     honest, planted = (
-        judge("claim", [epsilon.question(data, PLAN, "exact", "gaussian")], 0.05)[0]
+        judge("claim", [epsilon.hypothesis(data, CONFIG, "exact", "gaussian")], 0.05)[0]
         for data in (exact_arms, swapped)
     )
     assert (honest.verdict, planted.verdict) == (Support.SUPPORTED, Support.CONTRADICTED)
@@ -51,21 +59,23 @@ def test_a_planted_reversal_is_contradicted(exact_arms):
 
 def test_nothing_is_concluded_while_noise_is_compared_with_noise():
     arms = {
-        ("exact", "gaussian", each): PLAN.arm(epsilon.COMPARED_AT["exact"], epsilon=each * 1e-5)
-        for each in epsilon.epsilons(PLAN)
+        ("exact", "gaussian", each): CONFIG.arm(epsilon.COMPARED_AT["exact"], epsilon=each * 1e-5)
+        for each in epsilon.epsilons(CONFIG)
     }
     measured = measure(arms.values(), seed=0, workers=1, scheduler=None, progress=silent)
-    question = epsilon.question({key: measured[arm] for key, arm in arms.items()}, PLAN, "exact", "gaussian")
-    check = judge("claim", [question], 0.05)[0]
+    hypothesis = epsilon.hypothesis(
+        {key: measured[arm] for key, arm in arms.items()}, CONFIG, "exact", "gaussian"
+    )
+    check = judge("claim", [hypothesis], 0.05)[0]
     assert check.verdict == Support.INCONCLUSIVE and NOT_LEARNT in check.finding
 
 
 def test_the_jackknife_of_a_mean_is_the_paired_t_test():
     one, other = np.random.default_rng(0).normal(size=(2, 20))
-    trial = below("", jackknife(np.subtract, one, other), 0, 0.05)
+    test = below("", jackknife(np.subtract, one, other), 0, 0.05)
     reference = stats.ttest_rel(one, other, alternative="less")
-    assert (trial.p_for, trial.p_against) == pytest.approx((reference.pvalue, 1 - reference.pvalue))
-    assert (trial.effect.low, trial.effect.high) == pytest.approx(
+    assert (test.p_for, test.p_against) == pytest.approx((reference.pvalue, 1 - reference.pvalue))
+    assert (test.effect.low, test.effect.high) == pytest.approx(
         stats.ttest_rel(one, other).confidence_interval()
     )
 
@@ -98,8 +108,8 @@ def test_without_noise_a_few_good_runs_support_nothing(seeds, stuck, expected):
     episodes = np.array([10**4, 10**8])
     regret = np.random.default_rng(0).lognormal(3, 0.1, (seeds, 1)) * [1, 2]
     regret[:stuck] = 0.2 * episodes
-    measured = Measured(PLAN.arm(10**8, noise="none"), episodes, regret, np.ones(seeds), np.zeros(seeds))
-    assert verdict(*growth.growth_question("", measured, (4, 8), PLAN).trials).verdict == expected
+    measured = ArmResult(CONFIG.arm(10**8, noise="none"), episodes, regret, np.ones(seeds), np.zeros(seeds))
+    assert verdict(*growth.growth_hypothesis("", measured, (4, 8), CONFIG).tests).verdict == expected
 
 
 def test_a_planted_order_is_recovered_and_a_steeper_one_refutes_no_upper_bound():
@@ -108,10 +118,10 @@ def test_a_planted_order_is_recovered_and_a_steeper_one_refutes_no_upper_bound()
     def learner(x):
         """Loses 1 an episode up to about x^4 * 1e4 episodes, so its constant grows like x."""
         regret = np.minimum(episodes, x**4 * 1e4 * rng.lognormal(0, 0.3, (30, 1)))
-        return Measured(PLAN.arm(10**12), episodes, regret, np.ones(30), np.ones(30))
+        return ArmResult(CONFIG.arm(10**12), episodes, regret, np.ones(30), np.ones(30))
 
-    sweep = Sweep("x", 0.5, {x: learner(x) for x in (1, 2, 4, 8)}, 0.05)
-    assert sweep.at_most(2).effect.value == pytest.approx(1, abs=0.05)
-    assert verdict(sweep.at_most(1.15), refutable=False).verdict == Support.SUPPORTED
-    steeper = verdict(sweep.at_most(0.65), refutable=False)
+    fit = ScalingFit("x", 0.5, {x: learner(x) for x in (1, 2, 4, 8)}, 0.05)
+    assert fit.at_most(2).effect.value == pytest.approx(1, abs=0.05)
+    assert verdict(fit.at_most(1.15), refutable=False).verdict == Support.SUPPORTED
+    steeper = verdict(fit.at_most(0.65), refutable=False)
     assert steeper.verdict == Support.INCONCLUSIVE and NOT_REFUTABLE in steeper.finding

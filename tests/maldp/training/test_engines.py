@@ -9,7 +9,7 @@ from scipy import stats
 import learners
 from learners import network
 from learners.engines import draw_whole_epoch, play_each_user
-from learners.worlds import Worlds
+from learners.environment import BatchedEnvironment
 from madp_audit.maldp.calibration import NOISES
 from madp_audit.maldp.training import Setup, run_training
 
@@ -38,9 +38,12 @@ def test_one_epoch_has_the_same_mean_and_spread(noise, users):
     aux = replace(
         aux, **{name: np.stack([getattr(aux, name)] * runs) for name in ("values", "weights", "scale")}
     )
-    worlds, policy = Worlds([environment] * runs), rng.integers(4, size=(1, 2, 4)).repeat(runs, axis=0)
+    env, policy = (
+        BatchedEnvironment([environment] * runs),
+        rng.integers(4, size=(1, 2, 4)).repeat(runs, axis=0),
+    )
     drawn, played = (
-        engine(worlds, aux, policy, users, rng).releases[aux.scale > 0].reshape(runs, -1)
+        engine(env, aux, policy, users, rng).releases[aux.scale > 0].reshape(runs, -1)
         for engine in (draw_whole_epoch, play_each_user)
     )
     centre = (drawn + played).mean(axis=0) / 2

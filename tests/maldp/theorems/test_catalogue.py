@@ -7,9 +7,9 @@ import pytest
 from madp_audit.documents import to_text as to_json_text
 from madp_audit.errors import UsageError
 from madp_audit.maldp.theorems import CLAIMS, run_theorems
-from madp_audit.maldp.theorems.arms import Plan
-from madp_audit.maldp.theorems.running import EXPERIMENTS
-from madp_audit.maldp.theorems.text import to_text
+from madp_audit.maldp.theorems.arms import ExperimentConfig
+from madp_audit.maldp.theorems.catalogue import EXPERIMENTS
+from madp_audit.maldp.theorems.results import to_text
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +52,8 @@ def test_one_claim_on_two_workers_gives_the_same_numbers(quick):
 
 
 def test_the_full_run_gives_every_learner_at_least_thirty_seeds():
-    plan = Plan(quick=False, alpha=0.05)
-    assert min(arm.seeds for experiment in EXPERIMENTS for arm in experiment.arms(plan).values()) >= 30
+    config = ExperimentConfig(quick=False, alpha=0.05)
+    assert min(arm.seeds for experiment in EXPERIMENTS for arm in experiment.arms(config).values()) >= 30
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError
 from madp_audit.maldp.ledger import draw_up
 from madp_audit.maldp.releases.sharing import read_out
-from madp_audit.maldp.study.audits import Auditor
-from madp_audit.maldp.study.plan import FULL, LEARNERS, QUICK, Effort, Learner
-from madp_audit.maldp.study.result import Examined, Study
-from madp_audit.maldp.study.runs import run_learner
+from madp_audit.maldp.study.audits import ReleaseAuditor
+from madp_audit.maldp.study.design import FULL, LEARNERS, QUICK, Effort, LearnerSpec
+from madp_audit.maldp.study.regret import run_learner
+from madp_audit.maldp.study.results import LearnerResult, Study
 from madp_audit.maldp.theorems import run_theorems
 from madp_audit.parallel import core_count, sweep
 from madp_audit.progress import Progress, Update, silent
@@ -35,13 +35,13 @@ def run_study(
     # One bar spans both parts, each in rough proportion to its time.
     share = 0.6 if quick else 0.4
     where: dict[str, Any] = {"workers": workers or core_count(), "scheduler": scheduler}
-    learners = examine_all(LEARNERS, effort, seed, alpha, progress=_part(progress, 0, share), **where)
+    learners = audit_learners(LEARNERS, effort, seed, alpha, progress=_part(progress, 0, share), **where)
     theorems = run_theorems(quick=quick, seed=seed, alpha=alpha, progress=_part(progress, share, 1), **where)
     return Study(learners=learners, theorems=theorems, effort=effort, seed=seed, alpha=alpha)
 
 
-def examine_all(
-    learners: Sequence[Learner],
+def audit_learners(
+    learners: Sequence[LearnerSpec],
     effort: Effort,
     seed: int,
     alpha: float,
@@ -49,25 +49,29 @@ def examine_all(
     workers: int | None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> tuple[Examined, ...]:
+) -> tuple[LearnerResult, ...]:
     """`alpha` is split evenly over all audits, so it bounds the chance that any of them is wrong."""
-    task = partial(_examine, effort=effort, seed=seed, alpha=alpha / sum(each.audits for each in learners))
+    task = partial(
+        _audit_learner, effort=effort, seed=seed, alpha=alpha / sum(each.audits for each in learners)
+    )
     stage = "training and auditing"
     return tuple(sweep(task, learners, workers=workers, scheduler=scheduler, progress=progress, stage=stage))
 
 
-def _examine(learner: Learner, *, effort: Effort, seed: int, alpha: float) -> Examined:
+def _audit_learner(learner: LearnerSpec, *, effort: Effort, seed: int, alpha: float) -> LearnerResult:
     rng = np.random.default_rng([seed, zlib.crc32(learner.name.encode())])
     learner = replace(learner, setup=replace(learner.setup, growth=effort.growth))
     run = run_learner(learner.setup, effort, seed, rng)
     if run.claim is None:
-        return Examined(learner, run.regret)
-    auditor, last = Auditor(learner, run.claim, run.users, effort, alpha, rng), run.users[-1]
+        return LearnerResult(learner, run.regret)
+    auditor, last = ReleaseAuditor(learner, run.claim, run.users, effort, alpha, rng), run.users[-1]
     rows = [*map(auditor.release_row, learner.scopes), *map(auditor.reward_row, learner.reward_scopes)]
     if learner.bits:
         rows.append(auditor.bit_row())
     readout = read_out(last.aux, last.environment) if learner.reward_messages else None
-    return Examined(learner, run.regret, tuple(rows), draw_up(learner.setup, last.aux, run.claim), readout)
+    return LearnerResult(
+        learner, run.regret, tuple(rows), draw_up(learner.setup, last.aux, run.claim), readout
+    )
 
 
 def _part(progress: Progress, start: float, end: float) -> Progress:

@@ -1,13 +1,45 @@
-"""A page as Markdown. Plots are left to the HTML."""
+"""A page as one HTML file that needs no script and no network, or as Markdown, which leaves out the plots."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from madp_audit.reporting import blocks
-from madp_audit.reporting.blocks import Block, Inline, Page
+from madp_audit.reporting.blocks import Block, Chart, Inline, Page
 from madp_audit.text import visible
 
-SIGNATURE = "<!-- written by madp-audit -->"
+HTML_SIGNATURE = '<meta name="generator" content="madp-audit">'
+
+
+def to_html(page: Page) -> str:
+    environment = Environment(
+        loader=PackageLoader("madp_audit.reporting"),
+        autoescape=True,
+        finalize=_spell_out,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(kind=lambda block: type(block).__name__, image=_image)
+    return environment.get_template("page.html").render(page=page, signature=Markup(HTML_SIGNATURE)) + "\n"
+
+
+def _spell_out(value: Any) -> Any:
+    return value if isinstance(value, Markup) else visible(str(value))
+
+
+def _image(chart: Chart) -> Markup:
+    """A data URL for a single-quoted attribute. As an image, an SVG can neither run nor load anything."""
+    from madp_audit.reporting.drawing import to_svg
+
+    return Markup("data:image/svg+xml," + quote(to_svg(chart), safe=' "<>=/:;,()'))
+
+
+MARKDOWN_SIGNATURE = "<!-- written by madp-audit -->"
 
 # Markup anywhere in a line, then what starts a block or a bare link.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|^[-+=:]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -34,7 +66,7 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[Inline]]) -> s
 
 def to_markdown(page: Page) -> str:
     parts = [f"# {markdown_text(page.title)}", markdown_text(page.summary), *_blocks(page.blocks, 2)]
-    return "\n\n".join([*parts, "The plots are in index.html.", SIGNATURE]) + "\n"
+    return "\n\n".join([*parts, "The plots are in index.html.", MARKDOWN_SIGNATURE]) + "\n"
 
 
 def _blocks(content: Sequence[Block], level: int) -> Iterator[str]:

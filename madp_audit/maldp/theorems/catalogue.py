@@ -1,8 +1,8 @@
-"""Train every arm that the chosen claims need, once, and conclude."""
+"""All the experiments, and the run that trains each arm of the chosen ones once and concludes."""
 
 from collections.abc import Iterable
 
-from learners.checks import require_count
+from learners.arrays import require_count
 from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.maldp.theorems import (
@@ -17,10 +17,10 @@ from madp_audit.maldp.theorems import (
     orders,
     uniform,
 )
-from madp_audit.maldp.theorems.arms import Experiment, Plan, measure
+from madp_audit.maldp.theorems.arms import Experiment, ExperimentConfig, measure
 from madp_audit.maldp.theorems.results import Theorems
 from madp_audit.maldp.theorems.statistics import LEARNT
-from madp_audit.maldp.training.setup import as_usage_errors
+from madp_audit.maldp.training import as_usage_errors
 from madp_audit.progress import Progress, silent
 
 EXPERIMENTS = (
@@ -50,22 +50,22 @@ def run_theorems(
     progress: Progress = silent,
 ) -> Theorems:
     """Check the claims named in `only`, by default all of CLAIMS. No claim's result depends on another."""
-    plan, experiments = Plan(quick, require_alpha(alpha)), _chosen(only)
-    if plan.alpha >= 0.5:
+    config, experiments = ExperimentConfig(quick, require_alpha(alpha)), _chosen(only)
+    if config.alpha >= 0.5:
         raise UsageError(f"alpha must be below 0.5 for one-sided tests, not {alpha!r}")
     with as_usage_errors():
         seed = require_count("seed", seed, least=0)
-    wanted = [experiment.arms(plan) for experiment in experiments]
+    wanted = [experiment.arms(config) for experiment in experiments]
     arms = [arm for each in wanted for arm in each.values()]
     measured = measure(arms, seed=seed, workers=workers, scheduler=scheduler, progress=progress)
     topics = [
-        experiment.conclude({key: measured[arm] for key, arm in each.items()}, plan)
+        experiment.conclude({key: measured[arm] for key, arm in each.items()}, config)
         for experiment, each in zip(experiments, wanted, strict=True)
     ]
     fewest, most = min(arm.seeds for arm in arms), max(arm.seeds for arm in arms)
-    method = _method(plan, str(fewest) if fewest == most else f"{fewest} to {most}")
+    method = _method(config, str(fewest) if fewest == most else f"{fewest} to {most}")
     return Theorems(
-        topics=tuple(topics), method=method, quick=quick, seed=seed, seeds=fewest, alpha=plan.alpha
+        topics=tuple(topics), method=method, quick=quick, seed=seed, seeds=fewest, alpha=config.alpha
     )
 
 
@@ -77,7 +77,7 @@ def _chosen(only: str | Iterable[str] | None) -> list[Experiment]:
     return [experiment for experiment in EXPERIMENTS if experiment.id in names]
 
 
-def _method(plan: Plan, seeds: str) -> tuple[str, ...]:
+def _method(config: ExperimentConfig, seeds: str) -> tuple[str, ...]:
     return (
         f"Each learner is trained on {seeds} independent seeds, paired on the environment. Unless a claim "
         "says otherwise, that is the network with 2 agents, 1 node, d = 2 and H = 5, at (1, 1e-05), with "
@@ -85,13 +85,14 @@ def _method(plan: Plan, seeds: str) -> tuple[str, ...]:
         "All but the consensus runs use the epochs engine: a variant of the algorithm that replans only when "
         "the number of users has grown by a factor, and learns rewards in batches.",
         "Tests are one-sided, in both directions, with Holm's correction over all tests of a claim at "
-        f"alpha = {plan.alpha:g}. Intervals in brackets are at level {1 - plan.alpha:g} each, uncorrected.",
+        f"alpha = {config.alpha:g}. Intervals in brackets are at level {1 - config.alpha:g} each, "
+        "uncorrected.",
         f"Nothing is concluded from noisy learners that are not clearly below {LEARNT:g} of random play's "
         "regret.",
         "The talk's theorems compare upper bounds. Its bound is shown with its constant set to 1.",
         *(
             ["This quick run has few seeds and short grids, so more is left inconclusive."]
-            if plan.quick
+            if config.quick
             else []
         ),
     )

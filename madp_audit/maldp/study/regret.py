@@ -7,7 +7,7 @@ import numpy as np
 from learners import Aux, Environment, Snapshot, train
 from learners.arrays import Floats, Ints
 from madp_audit.claims import ApproximateDP
-from madp_audit.maldp.study.plan import Effort
+from madp_audit.maldp.study.design import Effort
 from madp_audit.maldp.training import Setup
 
 # A learner counts as having learnt once its mean regret per episode stays under this. Chance play loses 0.8.
@@ -46,13 +46,13 @@ class User:
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     claim: ApproximateDP | None
     regret: RegretCurve
     users: tuple[User, ...]  # about one for each power of ten of episodes, in each watched seed
 
 
-def run_learner(setup: Setup, effort: Effort, seed: int, rng: np.random.Generator) -> Run:
+def run_learner(setup: Setup, effort: Effort, seed: int, rng: np.random.Generator) -> TrainingRun:
     """All learners with the same `seed` meet the same environments."""
     environments = [setup.environment(seed, index) for index in range(effort.seeds)]
     calibrated = setup.calibrated(environments[0].model)
@@ -68,7 +68,9 @@ def run_learner(setup: Setup, effort: Effort, seed: int, rng: np.random.Generato
     runs = train(
         environments, calibrated.calibration, settings, episodes=effort.episodes, rng=rng, watch=keep
     )
-    return Run(calibrated.claim, _curve(runs.episodes, runs.regret / runs.episodes, rng), tuple(users))
+    return TrainingRun(
+        calibrated.claim, _curve(runs.episodes, runs.regret / runs.episodes, rng), tuple(users)
+    )
 
 
 def _curve(episodes: Ints, regret: Floats, rng: np.random.Generator) -> RegretCurve:

@@ -65,7 +65,7 @@ CLAIMS = (GAUSSIAN, LAPLACE, UNIFORM, BOUNDED_LAPLACE, REWARD_SHARING, FINITE_PR
 
 
 @dataclass(frozen=True)
-class Learner:
+class LearnerSpec:
     """One way to train on the reference instance, and what is audited about it.
 
     claim: the talk's claim that it stands for; None for a repair or the baseline.
@@ -104,29 +104,31 @@ def _exact(noise: str, **choices: Any) -> Setup:
     return Setup(noise=noise, calibration="exact", **choices)
 
 
-def _repair(name: str, noise: str, claim: TalkClaim, remedy: str) -> Learner:
-    return Learner(name, _exact(noise), repairs=claim, remedy=remedy, bits=True)
+def _repair(name: str, noise: str, claim: TalkClaim, remedy: str) -> LearnerSpec:
+    return LearnerSpec(name, _exact(noise), repairs=claim, remedy=remedy, bits=True)
 
 
 LEARNERS = (
-    Learner("Gaussian, textbook", _textbook("gaussian"), GAUSSIAN),
-    Learner("Gaussian, exact", _exact("gaussian"), GAUSSIAN, bits=True, reward_messages=True),
-    Learner("Laplace, textbook", _textbook("laplace"), LAPLACE),
-    Learner("Laplace, exact", _exact("laplace"), LAPLACE, bits=True),
-    Learner("Uniform, textbook", _textbook("uniform"), UNIFORM),
-    Learner("Uniform, exact", _exact("uniform"), UNIFORM, UNIFORM, "noise wide enough to meet δ", bits=True),
-    Learner("Bounded Laplace, textbook", _textbook("bounded-laplace"), BOUNDED_LAPLACE),
-    Learner("Bounded Laplace, exact", _exact("bounded-laplace", gamma=1.0), BOUNDED_LAPLACE),
+    LearnerSpec("Gaussian, textbook", _textbook("gaussian"), GAUSSIAN),
+    LearnerSpec("Gaussian, exact", _exact("gaussian"), GAUSSIAN, bits=True, reward_messages=True),
+    LearnerSpec("Laplace, textbook", _textbook("laplace"), LAPLACE),
+    LearnerSpec("Laplace, exact", _exact("laplace"), LAPLACE, bits=True),
+    LearnerSpec("Uniform, textbook", _textbook("uniform"), UNIFORM),
+    LearnerSpec(
+        "Uniform, exact", _exact("uniform"), UNIFORM, UNIFORM, "noise wide enough to meet δ", bits=True
+    ),
+    LearnerSpec("Bounded Laplace, textbook", _textbook("bounded-laplace"), BOUNDED_LAPLACE),
+    LearnerSpec("Bounded Laplace, exact", _exact("bounded-laplace", gamma=1.0), BOUNDED_LAPLACE),
     _repair("Bounded Laplace with a δ", "bounded-laplace", BOUNDED_LAPLACE, "a wider bound and a stated δ"),
     _repair("Piecewise", "piecewise", BOUNDED_LAPLACE, "the piecewise mechanism, bounded and with no δ"),
     _repair("Discrete Gaussian", "discrete-gaussian", FINITE_PRECISION, "discrete Gaussian noise"),
     _repair("Discrete Laplace", "discrete-laplace", FINITE_PRECISION, "discrete Laplace noise"),
     _repair("Randomized response", "randomized-response", FINITE_PRECISION, "randomized response"),
-    Learner(
+    LearnerSpec(
         "Gaussian, private rewards",
         _exact("gaussian", rewards="private"),
         repairs=REWARD_SHARING,
         remedy="private sharing, which puts reward updates inside the noisy release",
     ),
-    Learner("No noise", _exact("none")),
+    LearnerSpec("No noise", _exact("none")),
 )

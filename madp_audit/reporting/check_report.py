@@ -1,13 +1,14 @@
-"""A check in words: for a terminal, as Markdown for a pull request, and as a report."""
+"""A check for a terminal, as Markdown for a pull request, as JUnit XML and as a report."""
 
+import textwrap
 from collections import Counter
 from pathlib import Path
-from textwrap import indent
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from madp_audit.regression.results import CheckResult, ClaimResult
 from madp_audit.reporting.audit_report import write_audit_report
-from madp_audit.reporting.markdown import markdown_code, markdown_table, markdown_text
-from madp_audit.text import aligned, lower_text, upper_text
+from madp_audit.reporting.rendering import markdown_code, markdown_table, markdown_text
+from madp_audit.text import aligned, lower_text, upper_text, visible
 
 _HEADER = ("status", "name", "claim", "verdict", "eps at least", "eps at most", "draws")
 _OUTCOMES = {0: "passed", 1: "failed", 2: "could not be completed", 3: "is inconclusive"}
@@ -18,7 +19,7 @@ def check_text(check: CheckResult) -> str:
     names: dict[str, list[str]] = {}
     for claim in check.claims:
         names.setdefault(details(claim), []).append(claim.name)
-    parts += [f"{', '.join(alike)}\n{indent(text, '  ')}" for text, alike in names.items() if text]
+    parts += [f"{', '.join(alike)}\n{textwrap.indent(text, '  ')}" for text, alike in names.items() if text]
     return "\n\n".join([*parts, "\n".join([headline(check), *closing_remarks(check)])])
 
 
@@ -80,3 +81,37 @@ def _row(claim: ClaimResult) -> tuple[str, ...]:
         upper,
         f"{audit.draws:,}",
     )
+
+
+# An inconclusive claim must not look like a pass, and CI pages show a skip as one.
+_ELEMENTS = {"failed": "failure", "inconclusive": "failure", "error": "error", "waived": "skipped"}
+
+
+def check_junit(check: CheckResult) -> str:
+    counts = Counter(_ELEMENTS.get(claim.status) for claim in check.claims)
+    totals = {
+        "tests": str(len(check.claims)),
+        "failures": str(counts["failure"]),
+        "errors": str(counts["error"]),
+        "time": f"{sum(claim.seconds for claim in check.claims):.3f}",
+    }
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, name="madp-audit", skipped=str(counts["skipped"]))
+    properties = SubElement(suite, "properties")
+    for name, value in (("alpha", check.alpha), ("seed", check.seed)):
+        SubElement(properties, "property", name=name, value=str(value))
+    suite.extend(map(_case, check.claims))
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _case(claim: ClaimResult) -> Element:
+    """XML cannot hold control characters, so they are spelled out."""
+    case = Element("testcase", classname="privacy", name=visible(claim.name), time=f"{claim.seconds:.3f}")
+    if claim.status in _ELEMENTS:
+        chief = claim.chief_finding
+        child = SubElement(case, _ELEMENTS[claim.status], type=chief.kind, message=visible(chief.message))
+        child.text = visible(details(claim))
+    elif claim.findings:
+        SubElement(case, "system-out").text = visible(details(claim))
+    return case

@@ -1,0 +1,137 @@
+"""`madp-audit account` and `madp-audit calibrate`"""
+
+import math
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from madp_audit.claims import ApproximateDP
+from madp_audit.cli import options
+from madp_audit.cli.output import say, say_json
+from madp_audit.cli.parsing import whole_number
+from madp_audit.errors import UsageError
+from madp_audit.text import exact_text, upper_text
+
+if TYPE_CHECKING:
+    from madp_audit.accounting import PrivacyProfile
+
+
+_NAMES = "gaussian, laplace, uniform, bounded-laplace, discrete-laplace or discrete-gaussian."
+
+Noise = Annotated[str, Option(metavar="NAME", help=_NAMES)]
+Sensitivity = Annotated[
+    list[float],
+    Option(metavar="X", help="How far neighbouring inputs differ. Repeat it for each coordinate."),
+]
+Times = Annotated[
+    int, Option(parser=whole_number, metavar="K", help="Uses of the mechanism, such as 100 or 1e6.")
+]
+Grid = Annotated[float | None, Option(help="Of a discrete noise: a power of two. Default: 1 for counts.")]
+Norm = Annotated[str, Option(metavar="linf|l1|l2", help="In which the sensitivity is measured.")]
+Coordinates = Annotated[int | None, Option(min=1, help="How many there are, if one sensitivity covers all.")]
+
+
+def _query(sensitivity: list[float], norm: str, coordinates: int | None) -> dict[str, Any]:
+    if norm in ("l1", "l2") and coordinates is None:
+        raise UsageError(f"--norm {norm} needs --coordinates")
+    limits = sensitivity[0] if len(sensitivity) == 1 else sensitivity
+    return {"sensitivity": limits, "norm": norm, "shape": coordinates}
+
+
+def _document(kind: str, noise: Any, times: int, asked: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "kind": kind,
+        "format_version": 1,
+        "noise": noise.name,
+        **asdict(noise),
+        "times": times,
+        **asked,
+    }
+
+
+def account(
+    noise: Noise,
+    scale: Annotated[float, Option(help="Gaussian: standard deviation. Laplace: b. Uniform: half-width.")],
+    sensitivity: Sensitivity,
+    epsilon: Annotated[float | None, Option(help="Find delta at this epsilon.")] = None,
+    delta: Annotated[float | None, Option(help="Find epsilon at this delta.")] = None,
+    times: Times = 1,
+    bound: Annotated[float | None, Option(help="Of bounded-laplace, which lies in [-bound, bound].")] = None,
+    grid: Grid = None,
+    norm: Norm = "linf",
+    coordinates: Coordinates = None,
+    as_json: options.Json = False,
+) -> None:
+    """Prove what adding a noise guarantees."""
+    if (epsilon is None) == (delta is None):
+        raise UsageError("give either --delta, to find epsilon, or --epsilon, to find delta")
+    from madp_audit import accounting
+    from madp_audit.accounting.names import default_grid, noise_named
+    from madp_audit.mechanisms import Additive, Laplace
+
+    query = _query(sensitivity, norm, coordinates)
+    default = default_grid(Additive(Laplace(1.0), **query))
+    law = noise_named(noise, scale, bound=bound, grid=grid, default=default)
+    profile = accounting.account(law, times=times, **query)
+    answer, lines = _at_delta(profile, delta or 0.0) if epsilon is None else _at_epsilon(profile, epsilon)
+    if as_json:
+        more = {"advantage": profile.advantage, "assumptions": profile.assumptions}
+        say_json({**_document("account", law, times, query), **answer, **more})
+        return
+    lines.append(f"No attacker's advantage is above {upper_text(profile.advantage)}.")
+    say("\n".join([*lines, "Assumptions:", *(f"  {text}" for text in profile.assumptions)]))
+
+
+def _at_delta(profile: "PrivacyProfile", delta: float) -> tuple[dict[str, Any], list[str]]:
+    found = profile.epsilon_bounds(delta)
+    lines = [f"At delta = {exact_text(delta)}, epsilon = {found}."]
+    if found.lower == math.inf:
+        lines = [f"At delta = {exact_text(delta)}, no epsilon is finite."]
+        if profile.least_delta > 1e-300:
+            lines.append(
+                f"The supports differ: a finite epsilon needs delta = {upper_text(profile.least_delta, 6)}."
+            )
+    return {"epsilon": found.upper, "delta": delta, "epsilon_lower": found.lower, "loose": found.loose}, lines
+
+
+def _at_epsilon(profile: "PrivacyProfile", epsilon: float) -> tuple[dict[str, Any], list[str]]:
+    found, (_, log_delta) = profile.delta_bounds(epsilon), profile.log_delta_bounds(epsilon)
+    lines = [f"At epsilon = {exact_text(epsilon)}, delta = {found}."]
+    if 0 < found.upper < 1e-300:
+        lines = [f"At epsilon = {exact_text(epsilon)}, delta is at most e^{upper_text(log_delta, 6)}."]
+    answer = {"epsilon": epsilon, "delta": found.upper, "delta_lower": found.lower, "log_delta": log_delta}
+    return {**answer, "loose": found.loose}, lines
+
+
+def calibrate(
+    noise: Noise,
+    epsilon: Annotated[float, Option(help="The target, for all uses together.")],
+    sensitivity: Sensitivity,
+    delta: Annotated[float, Option(help="The target, for all uses together.")] = 0.0,
+    times: Times = 1,
+    bound: Annotated[
+        float | None, Option(help="Fix the bound of bounded-laplace. Default: choose it.")
+    ] = None,
+    grid: Grid = None,
+    norm: Norm = "linf",
+    coordinates: Coordinates = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find the least noise that is proved to meet a target."""
+    from madp_audit import accounting
+
+    query = _query(sensitivity, norm, coordinates)
+    law = accounting.calibrate(
+        noise, epsilon=epsilon, delta=delta, times=times, bound=bound, grid=grid, **query
+    )
+    assumptions = accounting.account(law, times=times, **query).assumptions
+    if as_json:
+        answer = {"epsilon": epsilon, "delta": delta, "variance": law.variance, "assumptions": assumptions}
+        say_json({**_document("calibration", law, times, query), **answer})
+        return
+    # Every digit is printed: for bounded noise, neither way of rounding is always safe.
+    lines = [f"{name} = {value!r}" for name, value in asdict(law).items()]
+    claim = ApproximateDP(epsilon, delta)
+    lines.append(f"This is {claim}, with standard deviation {math.sqrt(law.variance):.6g}.")
+    say("\n".join([*lines, "Assumptions:", *(f"  {text}" for text in assumptions)]))

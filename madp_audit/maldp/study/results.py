@@ -1,0 +1,158 @@
+"""What the study found: a row for each audited claim in each setting, gathered by learner."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from madp_audit.accounting import PrivacyProfile
+from madp_audit.claims import ApproximateDP
+from madp_audit.maldp.ledger import Ledger
+from madp_audit.maldp.releases.sharing import Readout
+from madp_audit.maldp.study.design import Effort, LearnerSpec, TalkClaim
+from madp_audit.maldp.study.losses import LossComparison
+from madp_audit.maldp.study.regret import RegretCurve
+from madp_audit.maldp.theorems.results import Theorems
+from madp_audit.verification import AuditResult
+
+
+@dataclass(frozen=True)
+class Attained:
+    """What the accountant finds for the audited pair of trajectories. Each is a lower bound."""
+
+    epsilon: float  # at the claim's delta
+    delta: float  # at the claim's epsilon
+    revealing: float  # the chance of a release that the other trajectory cannot give
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """`result` has the audit's lower bounds, and upper bounds that cover every pair of neighbours."""
+
+    id: str
+    learner: str
+    scope: str
+    subject: Literal["release", "rewards", "bits"]
+    result: AuditResult
+    repairs: str | None = None
+    episode: int | None = None  # whose user's aux was audited
+    attained: Attained | None = None
+    loss: LossComparison | None = None
+
+    @property
+    def setting(self) -> str:
+        sender = "Rewards shared without noise" if self.subject == "rewards" else self.learner
+        return f"{sender}, {self.scope}"
+
+    @property
+    def delta_upper(self) -> float | None:
+        return self.result.profile.delta(self.result.epsilon) if self.result.profile else None
+
+    def to_json(self) -> dict[str, Any]:
+        result = self.result
+        return {
+            "id": self.id,
+            "setting": self.setting,
+            "verdict": result.verdict,
+            "learner": self.learner,
+            "scope": self.scope,
+            "repairs": self.repairs,
+            "epsilon": result.epsilon,
+            "delta": result.delta,
+            "epsilon_upper": result.epsilon_upper,
+            "delta_upper": self.delta_upper,
+            "epsilon_lower": result.epsilon_lower,
+            "delta_lower": result.delta_lower,
+            "float_epsilon_lower": result.float_epsilon_lower,
+            "episode": self.episode,
+            "attained": self.attained and asdict(self.attained),
+            "audit": _without_scores(result.to_json()),
+            "loss": self.loss and rounded(asdict(self.loss)),
+        }
+
+
+def rounded(value: Any) -> Any:
+    """Arrays with the five digits that a plot can use. No bound is ever passed through this."""
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        return [float(f"{number:.5g}") for number in value]
+    return value
+
+
+def _without_scores(audit: dict[str, Any]) -> dict[str, Any]:
+    """A learnt score is large, and of no use without the trained learner that it was learnt on."""
+    for witness in filter(None, (audit["witness"], audit["float_witness"])):
+        del witness["event"]
+    return audit
+
+
+@dataclass(frozen=True)
+class LearnerResult:
+    """One learner. Its first row, if it has any, is about all agents' release of a whole trajectory."""
+
+    learner: LearnerSpec
+    regret: RegretCurve
+    rows: tuple[Row, ...] = ()
+    ledger: Ledger | None = None
+    readout: Readout | None = None
+
+    @property
+    def profile(self) -> PrivacyProfile:
+        """Of all agents' release."""
+        profile = self.rows[0].result.profile
+        assert profile is not None
+        return profile
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.learner.name,
+            "setup": self.learner.setup.to_json(),
+            "regret_per_episode": rounded(asdict(self.regret)),
+            "episodes_to_learn": self.regret.episodes_to_learn,
+            "ledger": self.ledger and self.ledger.to_json(),
+            "reward_readout": self.readout and asdict(self.readout),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    learners: tuple[LearnerResult, ...]
+    theorems: Theorems
+    effort: Effort
+    seed: int
+    alpha: float  # covers all rows together
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for each in self.learners for row in each.rows]
+
+    @property
+    def baseline(self) -> LearnerResult:
+        return next(each for each in self.learners if each.learner.setup.noise == "none")
+
+    @property
+    def target(self) -> ApproximateDP:
+        """Each noise claims the part of this that it is made for."""
+        return ApproximateDP(self.baseline.learner.setup.epsilon, self.baseline.learner.setup.delta)
+
+    def result_of(self, row: Row) -> LearnerResult:
+        return next(each for each in self.learners if each.learner.name == row.learner)
+
+    def rows_of(self, claim: TalkClaim) -> list[Row]:
+        """The talk's claim as it stands."""
+        return [row for row in self.rows if row.id == claim.id and row.repairs is None]
+
+    def repairs_of(self, claim: TalkClaim) -> list[Row]:
+        return [row for row in self.rows if row.repairs == claim.id]
+
+    def to_json(self) -> dict[str, Any]:
+        theorems = self.theorems.to_json()
+        return {
+            "seed": self.seed,
+            "alpha": self.alpha,
+            "effort": asdict(self.effort),
+            "claims": [*(row.to_json() for row in self.rows), *theorems["claims"]],
+            "learners": [each.to_json() for each in self.learners],
+            "theorems": theorems,
+        }
