@@ -19,7 +19,14 @@ Shape = tuple[int, ...]
 
 
 class LearnerError(ValueError):
-    """An environment, a trajectory or a setting is not valid. The message is one line and names the cause."""
+    """An environment, a trajectory or a setting is not valid. The message is one line and names the cause.
+
+    Example:
+        >>> from learners import network
+        >>> network(agents=0)
+        Traceback (most recent call last):
+        learners.arrays.LearnerError: agents must be a whole number of at least 1, not 0
+    """
 
 
 def require_count(name: str, value: Any, least: int = 1, most: int | None = None) -> int:

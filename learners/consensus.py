@@ -33,7 +33,7 @@ class Consensus:
         return self._first_step / (1 + self._rounds / _DECAY_STARTS) ** _DECAY
 
     def learn_stepwise(self, trajectory: Trajectory) -> None:
-        """The talk's update, after each step of one user of each run."""
+        """Apply the talk's update after each step of one user of each run."""
         features = self._model.reward_features[trajectory.states[:, :-1], trajectory.actions]
         for step, mixing in enumerate(self._mixings(self._model.horizon)):
             rewards = trajectory.rewards[:, step]

@@ -23,7 +23,7 @@ class Epoch:
 def play_each_user(
     env: BatchedEnvironment, aux: Aux, policy: Ints, users: int, rng: np.random.Generator
 ) -> Epoch:
-    """The algorithm as written: every user walks the environment and calls `release`."""
+    """Sum an epoch as the algorithm is written: every user walks the environment and calls `release`."""
     model = env.model
     entries_a_user = aux.scale.size + policy.size * model.dim
     chunk = max(1, _CHUNK_ENTRIES // entries_a_user)
@@ -40,7 +40,7 @@ def play_each_user(
 def draw_whole_epoch(
     env: BatchedEnvironment, aux: Aux, policy: Ints, users: int, rng: np.random.Generator
 ) -> Epoch:
-    """The same sums, from multinomial counts of the moves and one draw of the summed noise."""
+    """Sum an epoch from multinomial counts of the moves and one draw of the summed noise."""
     if users <= aux.randomiser.listed_up_to:
         return play_each_user(env, aux, policy, users, rng)
     counts = env.count_moves(policy, users, rng)

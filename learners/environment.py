@@ -12,7 +12,17 @@ from learners.model import Model
 
 @dataclass(frozen=True)
 class Trajectory:
-    """states (..., H + 1), joint actions (..., H) and each agent's rewards (..., H, n) in [0, 1]."""
+    """One user's private data: an episode of H steps. Leading axes, if any, hold several users.
+
+    Args:
+        states: (..., H + 1), the states that were visited.
+        actions: (..., H), the joint actions.
+        rewards: (..., H, agents), each agent's rewards, in [0, 1].
+
+    Example:
+        >>> Trajectory(states=[0, 1, 2], actions=[1, 0], rewards=[[0.0], [0.5]]).rewards.shape
+        (2, 1)
+    """
 
     states: Ints
     actions: Ints
@@ -24,7 +34,7 @@ class Trajectory:
 
 
 def require_possible(model: Model, trajectory: Trajectory) -> None:
-    """The noise is sized for the trajectories that the model allows, so no other may be released."""
+    """Refuse a trajectory that the model rules out, since the noise is not sized for it."""
     require_path(model, trajectory.states, trajectory.actions)
     rewards = trajectory.rewards
     if rewards.shape != (*trajectory.actions.shape, model.agents):
@@ -52,10 +62,23 @@ TOLERANCE = 1e-9
 
 
 class Environment:
-    """A valid linear-mixture decision process, checked on entry.
+    """A model together with the truth that the learner has to find: its transitions and its rewards.
 
-    theta: (H, D), the true transition parameters of each step.
-    rewards: (n, S, A), each agent's private reward in [0, 1].
+    Args:
+        model: What the agents know.
+        theta: (horizon, transition features), the true transition parameters of each step.
+        rewards: (agents, states, joint actions), each agent's private reward in [0, 1].
+
+    Raises:
+        LearnerError: A step, state and action give no distribution, theta is past its bound, or the mean
+            reward is not linear in the reward features.
+
+    Example:
+        >>> from learners import network
+        >>> known = network(agents=1)
+        >>> halved = Environment(known.model, theta=known.theta, rewards=known.rewards / 2)
+        >>> float(halved.rewards.max())
+        0.5
     """
 
     def __init__(self, model: Model, *, theta: ArrayLike, rewards: ArrayLike) -> None:
@@ -68,7 +91,7 @@ class Environment:
         self.weights = self._fit_mean_reward()
 
     def kernel(self) -> Floats:
-        """(H, S, A, S): the true chance of each move."""
+        """The true chance of each move, as an array (horizon, states, joint actions, next states)."""
         chances = np.maximum(self._mixture(), 0)
         return chances / chances.sum(axis=-1, keepdims=True)
 

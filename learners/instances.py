@@ -21,9 +21,26 @@ COORDINATION_EFFECTS = ((-0.3, 0.4), (0.1, -0.1))
 def network(
     *, agents: int = 2, nodes: int = 1, dim: int = 2, horizon: int = 5, seed: Seed = 0
 ) -> Environment:
-    """Agents walk from an entry over `nodes` nodes to a goal, and fall back to the entry when a move fails.
+    """Build the environment in which agents walk from an entry over some nodes to a goal that pays.
 
-    At each step one agent, drawn uniformly, moves on with chance 1/2 + <mu, its action>, the others with 1/2.
+    An agent falls back to the entry when a move fails. At each step one agent, drawn uniformly, moves on
+    with chance 1/2 + <mu, its action>, and the others with chance 1/2. It is the network of Hemachandra and
+    Trivedi's talk (2024), whose transitions are reconstructed here.
+
+    Args:
+        agents: How many agents walk.
+        nodes: How many nodes lie between the entry and the goal.
+        dim: The transition features of each agent, whose action is `dim` - 1 signs.
+        horizon: The steps in an episode.
+        seed: Draws the signs of mu.
+
+    Returns:
+        An `Environment`.
+
+    Example:
+        >>> model = network(agents=2, nodes=1).model
+        >>> model.states, model.joint_actions
+        (9, 4)
     """
     agents = require_count("agents", agents, most=MAX_DIM)
     places = require_count("nodes", nodes, least=0, most=MAX_STATE_ACTIONS) + 2
@@ -38,9 +55,23 @@ def network(
 
 
 def hard_to_learn(*, dim: int = 5, horizon: int = 6, hard_for: int = 1000, seed: Seed = 0) -> Environment:
-    """One agent on a chain, who falls into the paying state with chance 1/H + <mu, action>.
+    """Build the environment of one agent on a chain, who falls into the paying state at random.
 
-    The entries of mu shrink with `hard_for`, so that about that many episodes cannot tell their signs.
+    The chance of that is 1 / horizon + <mu, action> at each step.
+
+    Args:
+        dim: The transition features. An action is `dim` - 1 signs.
+        horizon: The steps in an episode.
+        hard_for: About this many episodes cannot tell the signs of mu, whose entries have the size
+            1 / sqrt(32 horizon hard_for).
+        seed: Draws the signs of mu.
+
+    Returns:
+        An `Environment`.
+
+    Example:
+        >>> hard_to_learn(dim=3).model.joint_actions
+        4
     """
     dim = require_count("dim", dim, least=2, most=MAX_DIM)
     horizon = require_count("horizon", horizon, least=2)
@@ -54,7 +85,21 @@ def hard_to_learn(*, dim: int = 5, horizon: int = 6, hard_for: int = 1000, seed:
 
 
 def coordination(*, horizon: int = 4, seed: Seed = 0) -> Environment:
-    """Two agents of two actions each set the chance of being paid. The best pair is risky for one."""
+    """Build the environment in which two agents, of two actions each, set the chance of being paid next.
+
+    That chance is 0.2, 0.9, 0.6 or 0.4, so the best joint action is a risk for one of the agents.
+
+    Args:
+        horizon: The steps in an episode.
+        seed: Draws which of each agent's actions is which.
+
+    Returns:
+        An `Environment`.
+
+    Example:
+        >>> coordination().model.actions
+        (2, 2)
+    """
     model = _coordination_model(require_count("horizon", horizon))
     first, second = np.random.default_rng(seed).permuted([[0, 1], [0, 1]], axis=1)
     effects = np.array(COORDINATION_EFFECTS)[first][:, second]

@@ -51,13 +51,27 @@ class Layer:
 
 
 class Model:
-    """The public part of an environment.
+    """What the agents know in advance: the features of a linear-mixture Markov decision process.
 
-    features: (S, A, S, D). The chance of moving from s to s' under a is <features[s, a, s'], theta_h>.
-    reward_features: (S, A, P). The agents' mean reward is linear in them.
-    actions: how many actions each agent has. Joint actions are numbered as by `np.ravel_multi_index`.
-    theta_bound: a bound on the Euclidean norm of each theta_h.
-    start: the first state, or a chance for each state.
+    In the shapes, S counts states, A joint actions, D transition features and P reward features.
+
+    Args:
+        features: (S, A, S, D). At step h, the chance of moving from s to s' under a is
+            <features[s, a, s'], theta_h>.
+        reward_features: (S, A, P). The agents' mean reward is linear in them.
+        actions: How many actions each agent has. Joint actions are numbered as by `np.ravel_multi_index`.
+        horizon: The steps in an episode.
+        theta_bound: A bound on the Euclidean norm of each theta_h.
+        start: The first state, or a chance for each state.
+
+    Example:
+        >>> features = np.zeros((2, 2, 2, 2))
+        >>> features[:, 0, 0, 0] = features[:, 1, 1, 0] = 1  # the action picks the next state
+        >>> features[..., 1] = 0.5  # a coin picks it
+        >>> pay = np.array([[[0.0], [0.0]], [[1.0], [1.0]]])  # state 1 pays
+        >>> model = Model(features=features, reward_features=pay, actions=[2], horizon=3, theta_bound=1)
+        >>> model.agents, model.states, model.dim
+        (1, 2, 2)
     """
 
     features: Floats
@@ -109,6 +123,7 @@ class Model:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
+        """The part of the model that a user can meet at each step."""
         layers: list[Layer] = []
         states = np.flatnonzero(self.start)
         for _ in range(self.horizon):
@@ -133,6 +148,7 @@ class Model:
         return float(np.linalg.norm(abs(self.features).sum(axis=2), axis=-1).max())
 
     def same_as(self, other: "Model") -> bool:
+        """Whether `other` has the same features, actions, horizon, bound and start."""
         fields = ("features", "reward_features", "actions", "horizon", "theta_bound", "start")
         return self is other or all(np.array_equal(getattr(self, f), getattr(other, f)) for f in fields)
 
@@ -156,7 +172,7 @@ def _action_counts(actions: Any) -> tuple[int, ...]:
 
 
 def _require_moderate(name: str, features: Floats) -> None:
-    """Sensitivities are computed in single precision, from fourth powers of the features."""
+    """Refuse features whose fourth powers would leave single precision, which sensitivities use."""
     largest = abs(features).max()
     if not 1 / MAX_FEATURE <= largest <= MAX_FEATURE:
         raise LearnerError(

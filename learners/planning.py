@@ -14,6 +14,8 @@ _FLAT = 1e-12
 
 @dataclass(frozen=True)
 class ValueFunctions:
+    """Each agent's optimistic Q, and the V that follows from it."""
+
     q: tuple[Floats, ...]  # for each step (R, n, A, states of that layer)
     values: Floats  # (R, H, n, S): the function of the next state that each step regresses on
 
@@ -21,7 +23,10 @@ class ValueFunctions:
 def plan(
     model: Model, estimate: Estimate, radius: Floats, weights: Floats, *, centred: bool
 ) -> ValueFunctions:
-    """Q = clip(<psi, w> + <phi_V, theta> + beta * norm of phi_V under Sigma^-1), from the last step back."""
+    """Compute each agent's optimistic Q and V, from the last step back.
+
+    Q = clip(<psi, w> + <phi_V, theta> + beta * norm of phi_V under Sigma^-1).
+    """
     runs, horizon, agents = radius.shape
     # One product with phi_V then gives both the bonus (all rows but the last) and the prediction.
     probes = np.concatenate(

@@ -14,15 +14,32 @@ Rng = np.random.Generator | None
 
 
 class Noise(Protocol):
-    """Additive noise with mean 0."""
+    """What the learner needs of additive noise, which must have mean 0.
+
+    The laws in `madp_audit.mechanisms` fit this protocol, and so does any class like the one below.
+
+    Example:
+        >>> class Normal:
+        ...     variance = 1.0
+        ...
+        ...     def sample(self, rng, shape):
+        ...         return np.random.default_rng(rng).normal(size=shape)
+        ...
+        ...     def sample_sum(self, rng, count, shape):
+        ...         return count**0.5 * self.sample(rng, shape)
+        >>> AddNoise(Normal()).draw(None, (2, 3)).shape
+        (2, 3)
+    """
 
     @property
-    def variance(self) -> float: ...
+    def variance(self) -> float:
+        """The variance of one draw."""
 
-    def sample(self, rng: Rng, shape: Shape, /) -> Floats: ...
+    def sample(self, rng: Rng, shape: Shape, /) -> Floats:
+        """An array of independent draws in this `shape`, from `rng`, or from the system if that is None."""
 
     def sample_sum(self, rng: np.random.Generator, count: int, shape: Shape, /) -> Floats:
-        """Each entry is the sum of `count` independent draws."""
+        """An array in this `shape` whose entries are each the sum of `count` independent draws from `rng`."""
 
 
 class BoundedMechanism(Protocol):
@@ -44,7 +61,10 @@ class EpochStatistics(Protocol):
 
 
 class Randomiser(Protocol):
-    """`live` (..., H, n, C) marks the coordinates that carry anything; the others are discarded."""
+    """Turns a user's statistics, in units of the calibration's scale, into a release.
+
+    `live` (..., H, n, C) marks the coordinates that carry anything; the others are discarded.
+    """
 
     @property
     def listed_up_to(self) -> int:
@@ -61,25 +81,42 @@ class Randomiser(Protocol):
 
 @dataclass(frozen=True)
 class AddNoise:
-    """Independent noise on every coordinate. For noise on a grid, `snap` rounds values to it first."""
+    """The randomiser that adds independent noise to every coordinate of a release.
+
+    Args:
+        noise: Any object with `variance`, `sample` and `sample_sum`, as `Noise` describes.
+        snap: For noise on a grid, the function that first rounds values to that grid.
+
+    Example:
+        >>> from madp_audit.mechanisms import DiscreteLaplace
+        >>> noise = DiscreteLaplace(2.0)
+        >>> sent = AddNoise(noise, noise.snap)(np.array([0.3, 1.8]), np.ones(2, dtype=bool), None)
+        >>> (sent % 1).tolist()
+        [0.0, 0.0]
+    """
 
     noise: Noise
     snap: Callable[[Floats], Floats] = np.asarray
 
     @property
     def listed_up_to(self) -> int:
+        """The most users whose epoch is released user by user: none, as the noise can draw its own sums."""
         return 0
 
     def __call__(self, values: Floats, live: Bools, rng: Rng) -> Floats:
+        """Add noise from `rng` to all of `values`, whether they are `live` or not."""
         return self.snap(values) + self.draw(rng, values.shape)
 
     def draw(self, rng: Rng, shape: Shape) -> Floats:
+        """An array of noise in this `shape`, from `rng`, or from the system if that is None."""
         return self.noise.sample(rng, shape)
 
     def total(self, epoch: EpochStatistics, live: Bools, rng: np.random.Generator) -> Floats:
+        """One draw from `rng` of the summed outputs of all the users of `epoch`, in the shape of `live`."""
         return epoch.total(self.snap) + self.noise.sample_sum(rng, epoch.users, live.shape)
 
     def variance(self, live: Bools) -> float:
+        """The variance of each output, which does not depend on the coordinates that are `live`."""
         return self.noise.variance
 
 
@@ -108,7 +145,7 @@ class OneCoordinate:
         return outputs.reshape(values.shape)
 
     def total(self, epoch: EpochStatistics, live: Bools, rng: np.random.Generator) -> Floats:
-        """The normal limit, with each coordinate's exact mean and variance."""
+        """One draw of the summed outputs, from the normal limit with each coordinate's mean and variance."""
         squares = epoch.total(np.square)
         spread = epoch.total(lambda values: self.mechanism.variance(values.clip(-1, 1)))
         variance = np.maximum(_count(live) * (spread + squares) - squares, 0)
@@ -136,6 +173,8 @@ class NoNoise:
 
 
 class Calibration(Protocol):
+    """What the learner asks of whoever sizes its noise."""
+
     @property
     def randomiser(self) -> Randomiser: ...
 
@@ -158,11 +197,26 @@ class Calibration(Protocol):
 
 @dataclass(frozen=True)
 class FixedScale:
-    """The randomiser as it is, on every coordinate of every step."""
+    """The calibration that applies a randomiser as it is, to every coordinate of every step.
+
+    Nothing checks that this noise is enough for any privacy claim.
+
+    Args:
+        randomiser: Such as `AddNoise(noise)`.
+        centred: Whether the value function is centred and scaled to [-1, 1] before it enters a release. If
+            not, it lies in [0, horizon].
+        tail: The noise's Bernstein scale over its standard deviation. Only the bonus "theory" needs it.
+
+    Example:
+        >>> from madp_audit.mechanisms import Gaussian
+        >>> FixedScale(AddNoise(Gaussian(10.0))).randomiser.noise.variance
+        100.0
+    """
 
     randomiser: Randomiser
     centred: bool = False
     tail: float | None = None
 
     def scale(self, model: Model, values: Floats, weights: Floats | None) -> Floats:
+        """The unit of each released coordinate: 1, whatever the `model`, the `values` and the `weights`."""
         return np.ones(())

@@ -17,29 +17,70 @@ from learners.randomisers import Randomiser, Rng
 
 @dataclass(frozen=True)
 class Aux:
-    """Everything that is fixed before a user arrives. In training, each array has a leading axis of runs."""
+    """Everything that is fixed before a user arrives. A guarantee for a release holds given this.
+
+    Training gives one for each run, in `Runs.aux`. While it goes on, each array has a leading axis of runs.
+
+    Args:
+        model: What the agents know.
+        values: (horizon, agents, states), each agent's value function of the next step.
+        weights: (agents, reward features), each agent's reward parameters.
+        step_size: The size of the next gradient step on the weights.
+        scale: (horizon, agents, coordinates), the unit of each released coordinate; 0 releases nothing.
+        randomiser: What hides the statistics, such as `AddNoise`.
+        private_rewards: Whether the reward gradients are part of the release.
+
+    Example:
+        >>> from learners import AddNoise, FixedScale, Settings, network, train
+        >>> from madp_audit.mechanisms import Gaussian
+        >>> env, noise = network(agents=1, horizon=2), FixedScale(AddNoise(Gaussian(10.0)))
+        >>> runs = train([env], noise, Settings(), episodes=10, rng=np.random.default_rng(0))
+        >>> runs.aux[0].values.shape
+        (2, 1, 3)
+    """
 
     model: Model
-    values: Floats  # (H, n, S): each agent's V of the next step
-    weights: Floats  # (n, P): each agent's reward parameters
-    step_size: float  # of the next gradient step on the weights
-    scale: Floats  # (H, n, C)
+    values: Floats
+    weights: Floats
+    step_size: float
+    scale: Floats
     randomiser: Randomiser
     private_rewards: bool
 
     def of_run(self, run: int) -> "Aux":
+        """A copy of the part that belongs to the run number `run`."""
         values, weights, scale = (array[run].copy() for array in (self.values, self.weights, self.scale))
         return replace(self, values=values, weights=weights, scale=scale)
 
     @cached_property
     def inverse_scale(self) -> Floats:
+        """One over `scale`, and 0 where nothing is released."""
         return np.divide(1, self.scale, out=np.zeros(self.scale.shape), where=self.scale > 0)
 
 
 def release(aux: Aux, trajectory: Trajectory, rng: Rng = None, size: int | None = None) -> Floats:
-    """(H, n, C): all that one user sends, or `size` independent draws of it along a new first axis.
+    """Compute all that one user sends to the server for one episode, noise included.
 
-    Without `rng` the noise comes from the operating system. A seeded generator is for experiments.
+    For each step and agent that is the upper triangle of phi_V phi_V^T, then phi_V V(s'), and then, with
+    private rewards, the gradient of that agent's reward error.
+
+    Args:
+        aux: What was fixed before the user arrived.
+        trajectory: The user's episode. One that the model rules out is refused.
+        rng: A seeded generator, for experiments. With None the noise comes from the operating system, as it
+            must for a real user.
+        size: How many independent releases to draw, if more than one is wanted.
+
+    Returns:
+        An array (horizon, agents, coordinates), or `size` of them along a new first axis.
+
+    Example:
+        >>> from learners import AddNoise, FixedScale, Settings, network, train
+        >>> from madp_audit.mechanisms import Gaussian
+        >>> env, noise = network(agents=1, horizon=2), FixedScale(AddNoise(Gaussian(10.0)))
+        >>> runs = train([env], noise, Settings(), episodes=10, rng=np.random.default_rng(0))
+        >>> release(runs.aux[0], env.trajectory(states=[0, 1, 2], actions=[1, 0])).shape
+        (2, 1, 5)
     """
     values = statistic(aux, trajectory) * aux.inverse_scale
     if size is not None:

@@ -89,7 +89,10 @@ def _without_negative_part(systems: Floats) -> Floats:
 
 
 class Bonus(Protocol):
-    """`variance` (R, H, n) bounds the variance of the noise summed so far on each coordinate."""
+    """Sets the ridge and the radius of the confidence set.
+
+    `variance` (R, H, n) bounds the variance of the noise summed so far on each coordinate.
+    """
 
     def ridge(self, variance: Floats) -> Floats: ...
 
@@ -117,7 +120,7 @@ class TunedBonus:
 
 
 class TheoryBonus:
-    """With chance 1 - ALPHA / 2, the true theta is in the set of every episode, step and agent."""
+    """The proved bonus: with chance 1 - ALPHA / 2, theta is in the set of every episode, step and agent."""
 
     ALPHA = 0.05
 

@@ -22,9 +22,23 @@ _CHECKPOINTS_A_DECADE = 12
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """rewards: "shared" without noise as in the talk, "private" inside the release, or "public" and known.
-    growth: replan when the number of users has grown by this factor. None means after every user for the
-        `episodes` engine, and 1.05 for `epochs`.
+    """The choices that make up one learner, apart from its environment and its noise.
+
+    Args:
+        rule: How each agent acts. "joint" is its part of the joint action that it thinks best, "max-min"
+            the action with the best worst case, "common" its part of the best by the mean of all agents' Q,
+            and "random" a control.
+        rewards: How the mean reward is learnt: "shared" without noise, "private" inside the release, or
+            "public" and known in advance.
+        graph: Who averages reward parameters with whom: "random", "ring" or "disconnected".
+        engine: "episodes" plays every user. "epochs" draws the sum of all users between two plans at once.
+        growth: Replan when the number of users has grown by this factor, from 1.001 to 10. None means after
+            every user for "episodes", and 1.05 for "epochs".
+        bonus: The radius of optimism: "tuned", which learns sooner, or "theory", which is proved.
+
+    Example:
+        >>> list(Settings(growth=2.0).epoch_lengths(10))
+        [1, 1, 2, 4, 2]
     """
 
     rule: str = "joint"
@@ -45,9 +59,11 @@ class Settings:
 
     @property
     def replans_every_user(self) -> bool:
+        """Whether each user is followed by a new plan, as in the algorithm as written."""
         return self.engine == "episodes" and self.growth is None
 
     def epoch_lengths(self, episodes: int) -> Iterator[int]:
+        """Yield how many users each plan serves, until `episodes` users have come."""
         surplus = 0.0 if self.replans_every_user else (self.growth or 1.05) - 1
         done = 0
         while done < episodes:
@@ -77,10 +93,27 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class Runs:
-    episodes: Ints  # the checkpoints
-    regret: Floats  # (R, checkpoints), cumulative
-    aux: tuple[Aux, ...]  # what each run's last user was given
-    repairs: Ints  # (R,): solves in which the noisy matrix had to be made positive definite
+    """What `train` returns: the regret of each run, and the state in which it ended.
+
+    Attributes:
+        episodes: The checkpoints, about twelve a decade.
+        regret: (runs, checkpoints), the exact cumulative regret.
+        aux: What each run's last user was given.
+        repairs: For each run, the solves in which the noisy matrix had to be made positive definite.
+
+    Example:
+        >>> from learners import AddNoise, FixedScale, network
+        >>> from madp_audit.mechanisms import Gaussian
+        >>> env, noise = network(agents=1, horizon=2), FixedScale(AddNoise(Gaussian(10.0)))
+        >>> runs = train([env], noise, Settings(), episodes=10, rng=np.random.default_rng(0))
+        >>> runs.episodes.tolist()
+        [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+    """
+
+    episodes: Ints
+    regret: Floats
+    aux: tuple[Aux, ...]
+    repairs: Ints
 
 
 def train(
@@ -92,7 +125,27 @@ def train(
     rng: np.random.Generator,
     watch: Callable[[Snapshot], None] | None = None,
 ) -> Runs:
-    """One independent run of `episodes` users in each environment. `watch` is called at each replanning."""
+    """Train MA-LDP with noise that you size yourself, in one independent run for each environment.
+
+    Args:
+        environments: One for each run. They must share one model.
+        calibration: What noise to add, such as `FixedScale(AddNoise(noise))`.
+        settings: The learner's other choices.
+        episodes: How many users each run serves, up to 1e16.
+        rng: Draws the users, the noise, the graphs and the ties.
+        watch: Called at each replanning with a snapshot of the estimates, the policy and `aux`.
+
+    Returns:
+        The `Runs`, with their regret.
+
+    Example:
+        >>> from learners import AddNoise, FixedScale, network
+        >>> from madp_audit.mechanisms import Gaussian
+        >>> env, noise = network(agents=1, horizon=2), FixedScale(AddNoise(Gaussian(10.0)))
+        >>> runs = train([env], noise, Settings(), episodes=10, rng=np.random.default_rng(0))
+        >>> runs.regret.shape
+        (1, 10)
+    """
     marks = checkpoints(require_count("episodes", episodes, most=MAX_EPISODES))
     env = BatchedEnvironment(environments)
     # Once glibc has freed a block this large, it stops handing temporaries back to the system between epochs.

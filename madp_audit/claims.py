@@ -30,7 +30,19 @@ def require_alpha(value: Any) -> float:
 
 @dataclass(frozen=True)
 class ApproximateDP:
-    """(epsilon, delta)-differential privacy; pure when delta is 0."""
+    """The claim of (epsilon, delta)-differential privacy, which is pure when delta is 0.
+
+    It says that P(E) <= e^epsilon Q(E) + delta for every event E, where P and Q are the laws of the output
+    on any two neighbouring inputs.
+
+    Args:
+        epsilon: A finite number of at least 0.
+        delta: At least 0 and below 1.
+
+    Example:
+        >>> print(ApproximateDP(1.0, 1e-5))
+        (1, 1e-05)-DP
+    """
 
     kind: ClassVar[str] = "approximate"
     epsilon: float
@@ -46,7 +58,17 @@ class ApproximateDP:
 
 @dataclass(frozen=True)
 class GaussianDP:
-    """mu-Gaussian differential privacy: no easier to attack than N(0, 1) against N(mu, 1)."""
+    """The claim of mu-Gaussian differential privacy (Dong, Roth and Su, 2022).
+
+    It says that two neighbouring inputs are no easier to tell apart than N(0, 1) and N(mu, 1).
+
+    Args:
+        mu: A finite number of at least 0. Gaussian noise gives its sensitivity over its standard deviation.
+
+    Example:
+        >>> print(GaussianDP(0.5))
+        0.5-GDP
+    """
 
     kind: ClassVar[str] = "gaussian"
     mu: float
@@ -60,7 +82,17 @@ class GaussianDP:
 
 @dataclass(frozen=True)
 class ZeroConcentratedDP:
-    """rho-zero-concentrated differential privacy: the Renyi divergence of order a is at most rho * a."""
+    """The claim of rho-zero-concentrated differential privacy (Bun and Steinke, 2016).
+
+    It says that on neighbouring inputs, the Renyi divergence of each order a above 1 is at most rho * a.
+
+    Args:
+        rho: A finite number of at least 0.
+
+    Example:
+        >>> print(ZeroConcentratedDP(0.125))
+        0.125-zCDP
+    """
 
     kind: ClassVar[str] = "zcdp"
     rho: float

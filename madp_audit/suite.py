@@ -33,7 +33,7 @@ class Suite:
         self._audits: dict[str, int] = {}
 
     def next_audit(self) -> tuple[float, int]:
-        """Its alpha, and a seed that does not depend on which other tests run."""
+        """The next audit's alpha, and a seed that does not depend on which other tests run."""
         from hashlib import sha256
 
         k = self._audits[self.test] = self._audits.get(self.test, 0) + 1

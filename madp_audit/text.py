@@ -14,18 +14,18 @@ def visible(text: str) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """One line for each row, in columns."""
+    """Lay out `rows` in columns, one line for each."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def exact_text(value: float) -> str:
-    """Short where that loses nothing. A rounded epsilon or delta would state another guarantee."""
+    """A number as text, short where that loses nothing. A rounded epsilon would state another guarantee."""
     return f"{value:g}" if float(f"{value:g}") == value else repr(float(value))
 
 
 def shortened(text: str, most: int = 60) -> str:
-    """On one line, and with its end left out if it is long."""
+    """`text` on one line, and with its end left out if it is long."""
     text = " ".join(text.split())
     return text if len(text) <= most else f"{text[: most - 3]}..."
 

@@ -35,12 +35,23 @@ Law = TypeVar("Law", Noise, Mechanism)
 
 
 def is_dp_event(value: Any) -> bool:
-    """Without importing dp-accounting, which takes a second."""
+    """Whether `value` is a `DpEvent`, told without importing dp-accounting, which takes a second."""
     return any(kind.__module__ == "dp_accounting.dp_event" for kind in type(value).__mro__)
 
 
 def profile_of(mechanism: Any) -> PrivacyProfile:
-    """The profile of a `Mechanism` or of a dp-accounting `DpEvent`."""
+    """Work out the privacy of one mechanism or event.
+
+    Args:
+        mechanism: A `Mechanism`, a dp-accounting `DpEvent`, or a `PrivacyProfile`, which stands for itself.
+
+    Returns:
+        Its `PrivacyProfile`.
+
+    Example:
+        >>> profile_of(RandomizedResponse(0.5)).epsilon(delta=0.0)
+        0.5
+    """
     if isinstance(mechanism, PrivacyProfile):
         return mechanism
     if isinstance(mechanism, Mechanism):
@@ -54,7 +65,20 @@ def profile_of(mechanism: Any) -> PrivacyProfile:
 
 
 def claim_of(claim: Any) -> Claim:
-    """A claim as it is, or the claim that code is at least as private as a dp-accounting `DpEvent`."""
+    """Turn a dp-accounting event into the claim that code is at least as private as that event.
+
+    Args:
+        claim: A `DpEvent`, or a claim such as `ApproximateDP`, which stands for itself.
+
+    Returns:
+        `GaussianDP` for Gaussian events, `ZeroConcentratedDP` for zCDP events, and for others a claim of
+        several (epsilon, delta) points on the event's curve.
+
+    Example:
+        >>> from dp_accounting import GaussianDpEvent
+        >>> claim_of(GaussianDpEvent(noise_multiplier=2.0))
+        GaussianDP(mu=0.5)
+    """
     if isinstance(claim, Claim):
         return claim
     if is_dp_event(claim):
@@ -67,7 +91,20 @@ def claim_of(claim: Any) -> Claim:
 
 
 def compose(*parts: Any) -> PrivacyProfile:
-    """The profile of running all the parts on the same data. A later part may depend on earlier outputs."""
+    """Work out the privacy of running several mechanisms on the same data.
+
+    A later part may depend on earlier outputs, but its noise and its sensitivity are fixed in advance.
+
+    Args:
+        *parts: Each is a `PrivacyProfile`, a `Mechanism` or a dp-accounting `DpEvent`.
+
+    Returns:
+        The `PrivacyProfile` of all the outputs together.
+
+    Example:
+        >>> compose(account(Laplace(4.0), 1.0), RandomizedResponse(0.5)).epsilon(delta=0.0)
+        0.75
+    """
     return composed((profile_of(part), 1) for part in parts)
 
 
@@ -97,7 +134,24 @@ def _piecewise(mechanism: Piecewise) -> PrivacyProfile:
 def account(
     noise: Noise, sensitivity: Any, *, times: int = 1, norm: str = "linf", shape: Any = None
 ) -> PrivacyProfile:
-    """The profile of adding `noise` to a query, `times` times. Other arguments are as in `Additive`."""
+    """Work out the privacy of adding noise to each coordinate of a query's answer.
+
+    Args:
+        noise: The law of each coordinate's noise, such as `Laplace(1.0)`.
+        sensitivity: How far neighbouring inputs may lie apart: one number, or one for each coordinate.
+        times: How often the query is answered, each time with fresh noise.
+        norm: "linf" bounds each coordinate by itself. "l1" and "l2" bound them together, by one number.
+        shape: The shape of the query's answer. "l1" and "l2" need it.
+
+    Returns:
+        The `PrivacyProfile` of all the answers together.
+
+    Example:
+        >>> account(Laplace(4.0), sensitivity=1.0, times=2).epsilon(delta=0.0)
+        0.5
+        >>> round(account(Gaussian(8.0), 1.0, norm="l2", shape=100).epsilon(delta=1e-5), 3)
+        0.434
+    """
     return _additive(Additive(noise, sensitivity, norm=norm, shape=shape)).repeated(times)
 
 
@@ -145,6 +199,7 @@ def _sides(noise: Noise, shifts: Floats, upper: bool) -> tuple[Composition, ...]
 
 
 def dominating_pairs(mechanism: Additive) -> tuple[Composition, ...]:
+    """Pairs of laws, one of which dominates the mechanism's outputs on any neighbouring inputs."""
     noise, limits = require_unaltered(mechanism.noise), mechanism.limits
     size, distance = limits.size, float(limits[0])
     if mechanism.norm == "linf" or size == 1 or distance == 0:
@@ -167,7 +222,7 @@ def dominating_pairs(mechanism: Additive) -> tuple[Composition, ...]:
 
 
 def _after_rounding(noise: Noise, distances: Floats) -> Floats:
-    """Inputs that straddle a rounding boundary end up a whole step apart."""
+    """The distances once inputs are on the noise's grid: a straddled boundary costs a whole step."""
     return np.ceil(distances / noise.grid) * noise.grid if isinstance(noise, GridNoise) else distances
 
 

@@ -23,12 +23,14 @@ from madp_audit.text import upper_text
 
 @dataclass(frozen=True)
 class CalibrationProblem:
+    """A privacy target, and the query that is answered `times` times under it."""
+
     target: ApproximateDP
     query: Additive
     times: int
 
     def profile(self, noise: Noise) -> PrivacyProfile:
-        """Without lower bounds, which a search has no use for."""
+        """The profile under `noise`, without the lower bounds, which a search has no use for."""
         return PrivacyProfile(dominating_pairs(replace(self.query, noise=noise)), (), "", ()).repeated(
             self.times
         )
@@ -39,7 +41,7 @@ class CalibrationProblem:
 
     @property
     def shifts(self) -> Floats:
-        """For continuous noise other than Gaussian: shifts that dominate every neighbouring pair."""
+        """Shifts that dominate every neighbouring pair, for continuous noise other than Gaussian."""
         limits, norm = self.query.limits, self.query.norm
         if norm == "linf":
             return limits[limits > 0]
@@ -65,6 +67,7 @@ def search_scale(
     guess: float,
     precision: float | None = None,
 ) -> Noise:
+    """The least noise that meets the target, found by bracketing from `guess` and then by Brent's method."""
     from scipy import optimize
 
     @cache
@@ -132,11 +135,30 @@ def calibrate(
     bound: float | None = None,
     grid: float | None = None,
 ) -> Noise:
-    """The least noise for which `account` proves (epsilon, delta)-DP over `times` uses.
+    """Find the least noise for which `account` proves (epsilon, delta)-DP.
 
-    noise: a name, or a `Noise` to be scaled.
-    bound: fixes the bound of "bounded-laplace". By default both its scale and its bound are chosen.
-    grid: of the discrete noises. By default 1 for whole sensitivities, and else a small part of them.
+    Args:
+        noise: A `Noise` to be scaled, or one of "gaussian", "laplace", "uniform", "bounded-laplace",
+            "discrete-laplace" and "discrete-gaussian".
+        epsilon: The target's epsilon, for all uses together.
+        delta: The target's delta, for all uses together.
+        sensitivity: How far neighbouring inputs may lie apart: one number, or one for each coordinate.
+        times: How often the query is answered, each time with fresh noise.
+        norm: "linf" bounds each coordinate by itself. "l1" and "l2" bound them together, by one number.
+        shape: The shape of the query's answer. "l1" and "l2" need it.
+        bound: Fixes the bound of "bounded-laplace". By default both its scale and its bound are chosen.
+        grid: The grid of a discrete noise. By default it is 1 for whole sensitivities, and else a small
+            part of them.
+
+    Returns:
+        The `Noise` to add to each coordinate.
+
+    Raises:
+        UsageError: No scale meets the target. The message names the nearest target that can be met.
+
+    Example:
+        >>> round(calibrate("gaussian", epsilon=1.0, delta=1e-5, sensitivity=1.0).scale, 4)
+        3.7306
     """
     query = Additive(Laplace(1.0), sensitivity, norm=norm, shape=shape)
     problem = CalibrationProblem(
@@ -205,7 +227,7 @@ def _scaled(problem: CalibrationProblem, noise: Noise) -> Noise:
 
 
 def bounded_laplace(problem: CalibrationProblem) -> Noise:
-    """Of two ways to spend delta, the one with less variance: all on the support's ends, or half."""
+    """Choose both scale and bound: the quieter of spending all of delta on the support's ends, or half."""
     epsilon, delta = problem.target.epsilon, problem.target.delta
     if epsilon == 0:
         raise UsageError(
@@ -232,7 +254,10 @@ def bounded_laplace(problem: CalibrationProblem) -> Noise:
 
 
 def within_bound(problem: CalibrationProblem, bound: float) -> Noise:
-    """A larger scale lowers the finite loss but puts more mass at the ends, so delta falls and then rises."""
+    """Choose the scale of bounded Laplace noise whose bound is given.
+
+    A larger scale lowers the finite loss but puts more mass at the ends, so delta falls and then rises.
+    """
     from scipy import optimize
 
     def log_delta(log_scale: float) -> float:

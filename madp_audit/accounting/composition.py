@@ -22,8 +22,9 @@ NEGLIGIBLE = 1e-5  # the share of delta that trimming may add or lose
 
 @dataclass(frozen=True, eq=False)
 class Composition:
-    """With `upper`, a pair of laws that dominates every neighbouring pair; else one that a pair attains.
+    """Independent uses of mechanisms, as one pair of output laws that bounds their loss from one side.
 
+    upper: whether it dominates every neighbouring pair; if not, some pair attains it.
     losses: the finite losses that are added up, each with its number of uses.
     largest: the supremum of the finite loss; None if there is none.
     infinity_mass: the chance of an output that the other input cannot give.
@@ -50,6 +51,7 @@ class Composition:
         return nearest
 
     def delta(self, epsilon: float) -> Decimal:
+        """The delta at `epsilon`, rounded to this side."""
         if self.infinity_mass == 1 or epsilon >= self.largest_loss:
             return self.infinity_mass
         if ("delta", epsilon) not in self._answers:
@@ -59,6 +61,7 @@ class Composition:
         )
 
     def epsilon(self, delta: float) -> float:
+        """The epsilon at `delta`, rounded to this side."""
         # A delta of 0.3 stands for 3/10, whichever way the float fell.
         spare = chances.WIDE.subtract(max(Decimal(delta), Decimal(repr(delta))), self.infinity_mass)
         if spare < 0:
@@ -152,7 +155,7 @@ def _crossing(holds: Callable[[Floats], Any]) -> tuple[float, float]:
 
 
 def combined(parts: Iterable[tuple[Composition, int]], upper: bool) -> Composition:
-    """All the parts, each so many times."""
+    """The composition of all the parts, each used so many times."""
     parts = list(parts)
     counts: Counter[PrivacyLoss] = Counter()
     for part, times in parts:

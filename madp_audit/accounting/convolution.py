@@ -153,7 +153,7 @@ class Convolved:
 
 
 def convolve(total: LossSum, tilt: float, first: int, size: int) -> Convolved:
-    """`total` takes whole values, and its tilted window lies within the `size` points from `first`."""
+    """Bound the masses of a sum of whole numbers, whose tilted window is in `size` points from `first`."""
     centres: Floats = np.rint(np.add.reduceat(np.exp(total.tilted(tilt)) * total.values, total.starts))
     offsets = total.values - total.each(centres)
     logs = total.log_masses + tilt * offsets
@@ -186,7 +186,7 @@ def binned(places: np.ndarray, weights: Floats, length: int) -> Floats:
 
 
 def _coefficient_error(length: int) -> float:
-    """Of the transform of a probability law, for each use. `length` has no prime factor above 5."""
+    """The error of each Fourier coefficient of a law, for each use. `length` has no prime factor above 5."""
     roundings = 10  # for the bins and the complex power
     for radix, cost in _ROUNDINGS_A_PASS.items():
         while length % radix == 0:

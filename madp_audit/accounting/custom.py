@@ -51,7 +51,7 @@ def _custom(noise: CustomNoise, shifts: Floats, upper: bool) -> tuple[Compositio
 
 @lru_cache(maxsize=32)
 def _dominating(noise: CustomNoise, distance: float) -> Composition:
-    """Of every shift up to `distance`, in either direction."""
+    """A pair of laws that dominates every shift up to `distance`, in either direction."""
     limit = distance / noise.scale
     if not is_pure(noise):
         return _from_curve(noise, limit, math.inf) or UNBOUNDED
@@ -72,7 +72,7 @@ def _from_curve(noise: CustomNoise, limit: float, pure_epsilon: float) -> Compos
 
 
 def _concave_deltas(table: TabulatedDensity, limit: float, pure_epsilon: float) -> tuple[Floats, Floats]:
-    """The likelihood ratio is monotone, so no smaller shift is easier to see than the full one."""
+    """The curve of a log-concave density at the full shift. No smaller shift is easier to see."""
     ways = [upper_atoms(table, sign * limit) for sign in (1, -1)]
     top = min(max(1e-300, *(float(atoms.losses[-1]) for atoms in ways)), pure_epsilon)
     epsilons = epsilon_grid(top, first=max(math.exp(ways[0].log_delta(0.0)) / 100, 1e-300))
@@ -89,7 +89,7 @@ JUMP_BLUR = 2.0**-36
 
 @dataclass(frozen=True)
 class ShiftQuadrature:
-    """f(x) against f(x - shift). Where the second is unknown, as after an underflow, `cells.highs` is inf."""
+    """The cells of f(x) against f(x - shift). Where the second is unknown, `cells.highs` is inf."""
 
     cells: Cells
     mass_errors: Floats  # relative
@@ -98,7 +98,7 @@ class ShiftQuadrature:
 
 
 def upper_atoms(table: TabulatedDensity, shift: float) -> Atoms:
-    """For a log-concave density, whose loss is monotone in x: the ends of a cell bound it."""
+    """A pessimistic law of the loss of a log-concave density. The ends of a cell bound its monotone loss."""
     quadrature = _quadrature(table, shift + math.copysign(_edge_blur(table), shift), upper=True)
     cells = quadrature.cells
     known = np.isfinite(cells.highs)
@@ -115,7 +115,7 @@ def upper_atoms(table: TabulatedDensity, shift: float) -> Atoms:
 
 @lru_cache(maxsize=32)
 def _attained(table: TabulatedDensity, shift: float) -> Composition:
-    """Leaving out outcomes, and lowering masses and losses, can only lower delta."""
+    """An optimistic law of the loss. Dropping outcomes, or lowering masses or losses, only lowers delta."""
     quadrature = _quadrature(table, math.copysign(max(abs(shift) - _edge_blur(table), 0), shift), upper=False)
     cells, infinity_mass = quadrature.cells, Decimal(min(quadrature.unmatched * (1 - 1e-5), 1))
     kept = np.isfinite(cells.highs) & np.isfinite(cells.lows)

@@ -26,6 +26,7 @@ Uses = list[tuple[Any, int]]
 
 
 def uses_in(event: Any, times: int = 1) -> Uses:
+    """The single events that a nested event stands for, each with its count."""
     if isinstance(event, dp.SelfComposedDpEvent):
         return uses_in(event.event, times * require_count("an event's count", event.count, 0, MAX_USES))
     if isinstance(event, dp.ComposedDpEvent):
@@ -56,7 +57,10 @@ def require_chance(name: str, value: Any) -> float:
 
 
 def in_floats(uses: Uses) -> Any:
-    """Within a sample, `RdpAccountant` stops at a multiplier that is no float, and drops all other uses."""
+    """Restate `uses` as one event whose noise multipliers are floats.
+
+    Within a sample, `RdpAccountant` stops at a multiplier that is no float, and drops all other uses.
+    """
     return dp.ComposedDpEvent([dp.SelfComposedDpEvent(_use_in_floats(use), count) for use, count in uses])
 
 
@@ -75,7 +79,7 @@ def _use_in_floats(event: Any) -> Any:
 
 
 def standardised(event: Any) -> tuple[Any, float]:
-    """A Gaussian mixture or truncated sampling, and its largest shift in standard deviations."""
+    """Check a Gaussian mixture or truncated sampling, and give it with its largest shift in deviations."""
     if isinstance(event, dp.dp_event.MixtureOfGaussiansDpEvent):
         return _unit_mixture(event)
     truncated = dp.dp_event.TruncatedSubsampledGaussianDpEvent(
@@ -89,7 +93,7 @@ def standardised(event: Any) -> tuple[Any, float]:
 
 
 def _unit_mixture(event: Any) -> tuple[Any, float]:
-    """`PLDAccountant` places its thresholds to within 1e-6, whatever the scale of the noise."""
+    """Rescale a mixture to unit noise, as `PLDAccountant` places thresholds to within 1e-6 at any scale."""
     noise = require_positive("standard_deviation", event.standard_deviation)
     shifts = require_numbers("sensitivities", event.sensitivities) / noise
     weights = require_numbers("sampling_probs", event.sampling_probs)
@@ -121,7 +125,7 @@ LARGEST_EPSILON = 700.0  # dp-accounting takes e^epsilon
 
 
 def by_loss_distribution(event: Any) -> PrivacyProfile:
-    """One use of a Gaussian mixture or of truncated sampling. Its composition is left to this package."""
+    """The profile of one Gaussian mixture or truncated sampling, from `PLDAccountant`."""
     with _refusals_named([(event, 1)]):
         event, shift = standardised(event)
         if shift > MOST_SHIFT:
@@ -136,7 +140,7 @@ def by_loss_distribution(event: Any) -> PrivacyProfile:
 
 
 def by_renyi_divergence(uses: Uses) -> PrivacyProfile:
-    """All the uses together, as they compose far better before their conversion to a curve than after."""
+    """The profile of all the uses, from `RdpAccountant`. They compose best before their conversion."""
     with _refusals_named(uses):
         whole = in_floats(uses)
         accountants = {

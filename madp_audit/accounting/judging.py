@@ -26,6 +26,7 @@ def worst_delta(sides: Sides, epsilon: float) -> Decimal:
 
 
 def proves(dominating: Sides, claim: Claim) -> bool:
+    """Whether the dominating pairs prove `claim`."""
     if isinstance(claim, GaussianDP):
         return all(_mu(side) <= claim.mu * TOLERANCE for side in dominating)
     if isinstance(claim, ZeroConcentratedDP):
@@ -34,6 +35,7 @@ def proves(dominating: Sides, claim: Claim) -> bool:
 
 
 def refutation(attained: Sides, claim: Claim) -> str | None:
+    """How one of the attained pairs breaks `claim`, in words; None if none does."""
     for side in attained:
         if isinstance(claim, GaussianDP):
             finding = _against_mu(side, claim.mu * TOLERANCE)
@@ -100,7 +102,7 @@ def _mu(side: Composition) -> float:
 
 
 def _loss_mu(loss: PrivacyLoss) -> float:
-    """The Gaussian ROC curve is concave, so it is enough to clear each corner of this one."""
+    """A mu for which one use is Gaussian-DP. The Gaussian ROC curve is concave, so the corners decide."""
     if isinstance(loss, GaussianLoss):
         return loss.mu
     atoms = loss.pessimistic

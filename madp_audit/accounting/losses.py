@@ -25,7 +25,7 @@ def log_one_minus_exp(x: ArrayLike) -> Floats:
 
 
 def log_total(logs: Floats) -> float:
-    """scipy's logsumexp, without its 100 microseconds of overhead."""
+    """The log of a sum of exponentials: scipy's logsumexp, without its 100 microseconds of overhead."""
     top = float(logs.max(initial=-np.inf))
     return top + math.log(np.exp(logs - top).sum()) if math.isfinite(top) else top
 
@@ -48,7 +48,7 @@ class Atoms:
 
     @classmethod
     def of(cls, losses: ArrayLike, log_masses: ArrayLike, log_infinity_mass: float = -math.inf) -> "Atoms":
-        """From values in any order, some of which may have no mass."""
+        """Build it from losses in any order, some of which may have no mass."""
         losses, log_masses = np.asarray(losses, dtype=float), np.asarray(log_masses, dtype=float)
         kept = np.flatnonzero(log_masses > -np.inf)
         kept = kept[np.argsort(losses[kept], kind="stable")]
@@ -69,7 +69,7 @@ class Atoms:
         return np.logaddexp(log_deltas[above], gain)
 
     def trimmed(self, log_negligible: float, upper: bool) -> "Atoms":
-        """Without its far tails. From above, the top one counts as infinite and the bottom one moves up."""
+        """Cut off the far tails. From above, the top one counts as infinite and the bottom one moves up."""
         below, above = np.logaddexp.accumulate(self.log_masses), log_tails(self.log_masses)
         kept = np.flatnonzero(np.minimum(below, above) > log_negligible)
         if kept.size in (0, self.losses.size):
@@ -161,7 +161,7 @@ def three_point_loss(epsilon: float, top_mass: float) -> TabulatedLoss:
 
 @dataclass(frozen=True)
 class GaussianLoss(PrivacyLoss):
-    """N(mu, 1) against N(0, 1)."""
+    """The privacy loss of N(mu, 1) against N(0, 1)."""
 
     mu: float
 
@@ -193,7 +193,7 @@ class GaussianLoss(PrivacyLoss):
         return self._cells.merged()
 
     def log_delta(self, epsilon: ArrayLike, upper: bool) -> Floats:
-        """Balle and Wang (2018): Phi(-a) - e^eps Phi(-a - mu), with a = eps / mu - mu / 2."""
+        """The log of Phi(-a) - e^eps Phi(-a - mu), with a = eps / mu - mu / 2 (Balle and Wang, 2018)."""
         mu = self.mu
         a = np.minimum(np.multiply(epsilon, 1 - 1e-15 if upper else 1 + 1e-15) / mu - mu / 2, 1e150)
         with np.errstate(all="ignore"):

@@ -24,7 +24,7 @@ NOISES: dict[str, type[Noise]] = {
 
 
 def noise_named(name: str, scale: float, *, bound: float | None, grid: float | None, default: float) -> Noise:
-    """`default` is the grid to use if the noise needs one and none is given."""
+    """Build the noise called `name`. `default` is the grid to use if it needs one and none is given."""
     if name not in NOISES:
         raise unknown_name("noise", name, NOISES)
     kind = NOISES[name]
@@ -42,7 +42,7 @@ def noise_named(name: str, scale: float, *, bound: float | None, grid: float | N
 
 
 def default_grid(query: Additive) -> float:
-    """1 for counts. Otherwise a grid so fine that rounding adds under 0.1% to the sensitivity."""
+    """A query's grid: 1 for counts, and else so fine that rounding adds under 0.1% to the sensitivity."""
     limits = query.limits
     if not limits.any() or (query.norm == "linf" and np.all(limits % 1 == 0)):
         return 1.0

@@ -26,7 +26,16 @@ TIGHT_WITHIN = 0.01
 
 @dataclass(frozen=True)
 class Bounds:
-    """`upper` is safe to promise; `lower` is attained by a pair of neighbouring inputs."""
+    """An epsilon or a delta that is known from both sides. In print, each end is rounded outwards.
+
+    Args:
+        lower: A value that some pair of neighbouring inputs attains.
+        upper: A value that is safe to promise.
+
+    Example:
+        >>> print(Bounds(lower=0.9, upper=1.0))
+        1 (loose: at least 0.9)
+    """
 
     lower: float
     upper: float
@@ -55,13 +64,29 @@ class Relation(Flag):
 
 @dataclass(frozen=True, eq=False)
 class PrivacyProfile:
-    """The whole curve delta(epsilon), bounded from both sides. `account` and `compose` make one.
+    """The whole curve delta(epsilon) of a mechanism, bounded from both sides.
 
-    Every neighbouring pair, in either order, is dominated by one of `_dominating`. Each of `_attained` is
-    reached by some pair, and `_pair` says in words by which. The bounds say nothing of a relation that is
-    not among `_relations`.
+    Get one from `account`, `compose` or `profile_of`. The curve is E[(1 - e^(epsilon - L))+] for the privacy
+    loss L, on the worst pair of neighbours in either order.
+
+    Attributes:
+        assumptions: Sentences that say what the bounds rest on.
+
+    Example:
+        >>> from madp_audit import ApproximateDP
+        >>> from madp_audit.accounting import account
+        >>> from madp_audit.mechanisms import Gaussian
+        >>> profile = account(Gaussian(4.0), 1.0)
+        >>> round(profile.epsilon(delta=1e-5), 3), round(profile.advantage, 3)
+        (0.926, 0.099)
+        >>> profile.satisfies(ApproximateDP(1.0, 1e-5))
+        True
+        >>> profile.repeated(2).satisfies(ApproximateDP(1.0, 1e-5))
+        False
     """
 
+    # Every neighbouring pair, in either order, is dominated by one of `_dominating`. Each of `_attained` is
+    # reached by some pair, and `_pair` says in words by which. The bounds hold only under `_relations`.
     _dominating: tuple[Composition, ...] = field(repr=False)
     _attained: tuple[Composition, ...] = field(repr=False)
     _pair: str = field(repr=False)
@@ -69,22 +94,24 @@ class PrivacyProfile:
     _relations: Relation = field(default=Relation.ANY, repr=False)
 
     def epsilon(self, delta: float) -> float:
-        """An epsilon for which (epsilon, delta)-DP is proved; inf if there is none."""
+        """An epsilon for which (epsilon, `delta`)-DP is proved; inf if there is none."""
         return max(side.epsilon(require_delta(delta)) for side in self._dominating)
 
     def delta(self, epsilon: float) -> float:
-        """A delta for which (epsilon, delta)-DP is proved. It is 0.0 only if the guarantee is pure."""
+        """A delta for which (`epsilon`, delta)-DP is proved. It is 0.0 only if the guarantee is pure."""
         return chances.to_float(judging.worst_delta(self._dominating, _require_epsilon(epsilon)), True)
 
     def epsilon_bounds(self, delta: float) -> Bounds:
+        """The least epsilon that holds at `delta`, as `Bounds` from below and from above."""
         return Bounds(max(side.epsilon(require_delta(delta)) for side in self._attained), self.epsilon(delta))
 
     def delta_bounds(self, epsilon: float) -> Bounds:
+        """The least delta that holds at `epsilon`, as `Bounds` from below and from above."""
         lower = judging.worst_delta(self._attained, _require_epsilon(epsilon))
         return Bounds(chances.to_float(lower, False), self.delta(epsilon))
 
     def log_delta_bounds(self, epsilon: float) -> tuple[float, float]:
-        """Lower and upper natural logs of delta, for a delta too small for a float."""
+        """The lower and upper natural logs of delta at `epsilon`, for a delta too small for a float."""
         lower, upper = (
             chances.log_of(judging.worst_delta(sides, _require_epsilon(epsilon)))
             for sides in (self._attained, self._dominating)
@@ -93,7 +120,7 @@ class PrivacyProfile:
 
     @property
     def advantage(self) -> float:
-        """No attacker's true positive rate exceeds its false positive rate by more than this."""
+        """An upper bound on any attacker's true positive rate minus its false positive rate."""
         return self.delta(0.0)
 
     @property
@@ -102,7 +129,14 @@ class PrivacyProfile:
         return chances.to_float(max(side.infinity_mass for side in self._dominating), True)
 
     def tradeoff(self, false_positive_rates: ArrayLike) -> Floats:
-        """For each false positive rate, a false negative rate that no attacker can get under."""
+        """Bound the trade-off curve of an attacker who guesses between two neighbours, from below.
+
+        Args:
+            false_positive_rates: Numbers from 0 to 1.
+
+        Returns:
+            For each of them, a false negative rate that no attacker can get under.
+        """
         rates = require_numbers("false_positive_rates", false_positive_rates)
         if not np.all((rates >= 0) & (rates <= 1)):
             raise UsageError("false positive rates must be from 0 to 1")
@@ -114,11 +148,25 @@ class PrivacyProfile:
         return np.maximum(np.subtract(misses, 2e-15), 0.0).reshape(rates.shape)
 
     def satisfies(self, claim: Claim) -> bool:
-        """Whether the claim is proved. False does not say that it is refuted: see `counterexample`."""
+        """Whether the upper bounds prove a claim.
+
+        Args:
+            claim: An `ApproximateDP`, a `GaussianDP`, a `ZeroConcentratedDP` or a result of `claim_of`.
+
+        Returns:
+            True if it is proved. False does not say that it is refuted; `counterexample` tells that.
+        """
         return judging.proves(self._dominating, claim)
 
     def counterexample(self, claim: Claim) -> str | None:
-        """In words, how a pair of neighbouring inputs breaks the claim; None if none is known to."""
+        """Say how a pair of neighbouring inputs breaks a claim.
+
+        Args:
+            claim: An `ApproximateDP`, a `GaussianDP`, a `ZeroConcentratedDP` or a result of `claim_of`.
+
+        Returns:
+            One sentence, or None if no pair is known to break it.
+        """
         finding = judging.refutation(self._attained, claim)
         return None if finding is None else f"On {self._pair}, {finding}."
 
@@ -152,6 +200,7 @@ def mapped(
 
 
 def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:
+    """The profile of all the parts, each used so many times."""
     parts = list(parts)
     if len(parts) == 1 and parts[0][1] == 1:
         return parts[0][0]
@@ -176,7 +225,7 @@ def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:
 
 
 def _combined_sides(parts: list[tuple[tuple[Composition, ...], int]], upper: bool) -> tuple[Composition, ...]:
-    """Like goes with like: a record that is removed from one use is removed from all."""
+    """Compose the parts direction by direction: a record that is removed from one use is removed from all."""
     ways = max((len(sides) for sides, _ in parts), default=1)
     return tuple(
         combined(((sides[way % len(sides)], times) for sides, times in parts), upper) for way in range(ways)

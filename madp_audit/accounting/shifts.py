@@ -42,7 +42,7 @@ LISTED_WIDTH = 500
 
 @singledispatch
 def shift_losses(noise: Noise, shifts: Floats, upper: bool) -> tuple[Composition, ...]:
-    """Independent coordinates that move by at most (upper) or exactly (lower) these positive shifts."""
+    """The loss of independent coordinates that move by at most (upper) or exactly these positive shifts."""
     raise UsageError(f"no accounting is known for {type(noise).__name__}; describe it with CustomNoise")
 
 
@@ -66,7 +66,7 @@ def _losses(
 
 
 def exact_sum(values: Floats, upper: bool) -> Fraction:
-    """Exact but for the rounding of a remainder that is itself below one part in 1e16."""
+    """The sum as a fraction, exact but for the rounding of a remainder that is below one part in 1e16."""
     terms = values.tolist()
     total = math.fsum(terms)
     rest = math.fsum([*terms, -total])
@@ -143,7 +143,7 @@ def _discrete_laplace(noise: DiscreteLaplace, shifts: Floats, upper: bool) -> tu
 
 @lru_cache(maxsize=1024)
 def _discrete_laplace_loss(width: float, steps: float) -> PrivacyLoss:
-    """An output j steps along the shift has loss (steps - 2 j) / width, which is constant beyond the ends."""
+    """The loss of a shift by `steps`: (steps - 2 j) / width at step j, and constant beyond the ends."""
     cuts = cuts_from_top(steps / width)
     edges = np.arange(1, steps + 1) if steps <= cuts.size else np.unique(np.round(1 + (steps - 1) * cuts))
     log_between = -edges[:-1] / width + log_one_minus_exp(-np.diff(edges) / width)
@@ -167,7 +167,7 @@ def _discrete_gaussian(noise: DiscreteGaussian, shifts: Floats, upper: bool) -> 
 
 
 def smoothed(noise: DiscreteGaussian, length: float, upper: bool) -> Composition:
-    """A shift of this Euclidean length, by way of continuous noise. Rho is as in Canonne et al. (2020)."""
+    """The loss of a shift of this L2 length, by way of continuous noise. Rho is from Canonne et al. (2020)."""
     width = math.sqrt(noise.width**2 + (-SMOOTHING if upper else SMOOTHING))
     return gaussian(length / noise.grid / width, upper, rho=(length / noise.scale) ** 2 / 2)
 

@@ -19,7 +19,10 @@ OF_SAMPLES = Relation.ADDED_OR_REMOVED | Relation.BLANKED  # A blank record adds
 
 
 def sampled(inner: Composition, rate: float) -> tuple[Composition, ...]:
-    """The record is removed, and it is added. `inner` must be the same in both directions, and `rate` < 1."""
+    """The pairs of laws of `inner` on a Poisson sample, when the record is removed and when it is added.
+
+    `inner` must be the same in both directions, and `rate` below 1.
+    """
     if inner.infinity_mass == 1:
         return _exposed_if_sampled(inner.upper, rate)
     if not inner.losses or (inner.is_sum and not inner.upper):
@@ -38,7 +41,10 @@ def sampled(inner: Composition, rate: float) -> tuple[Composition, ...]:
 
 
 def _exposed_if_sampled(upper: bool, rate: float) -> tuple[Composition, Composition]:
-    """An output that does not show the record is still evidence against it, and offsets other losses."""
+    """The two pairs of laws when a sampled record is shown for certain.
+
+    An output that does not show the record is still evidence against it, and offsets other losses.
+    """
     unseen = math.log1p(-rate)
     return (
         _one_use(upper, Atoms.of([unseen], [0.0]), unseen, infinity_mass=Decimal(rate)),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def run_and_show(
     run: Callable[..., "AuditResult"], *, as_json: bool, out: Path | None, witness: Path | None = None
 ) -> None:
-    """`run(progress=...)` is the audit."""
+    """Call `run(progress=...)`, write the files, print the result, and exit with the verdict's status."""
     from madp_audit.verification import Interrupted
 
     _require_writable(out, witness)
@@ -49,7 +49,7 @@ def _require_writable(out: Path | None, witness: Path | None) -> None:
 
 
 def _save_witness(result: "AuditResult", path: Path) -> str:
-    """A leak is never overwritten by the record of a run that found none."""
+    """Save the best witness and say so. A leak is never overwritten by a run that found none."""
     from madp_audit.verification import Witness
 
     found = [witness for witness in (result.witness, result.float_witness) if witness]

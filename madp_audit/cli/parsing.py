@@ -44,7 +44,7 @@ def input_from(option: str, text: str | None) -> Any:
 
 
 def with_pairs_split(words: list[str]) -> list[str]:
-    """Typer has no repeatable option of two values, so `--pair A B` reaches it as `--pair=A --pair=B`."""
+    """Rewrite `--pair A B` as `--pair=A --pair=B`, since Typer has no repeatable option of two values."""
     split, rest = [], iter(words)
     for word in rest:
         if word != "--pair":

@@ -31,7 +31,7 @@ _ROUNDING_MARGIN = 1e-9
 
 @dataclass(frozen=True)
 class DiameterScale:
-    """In units of this scale, the statistics of any two trajectories are at most 1 apart in the `norm`."""
+    """The scale in whose units the statistics of any two trajectories are at most 1 apart in the `norm`."""
 
     randomiser: Randomiser
     norm: int
@@ -52,7 +52,7 @@ class DiameterScale:
 
 @dataclass(frozen=True)
 class RangeScale:
-    """In units of this scale, every coordinate of every trajectory's statistic lies in [-1, 1]."""
+    """The scale in whose units every coordinate of every trajectory's statistic lies in [-1, 1]."""
 
     randomiser: Randomiser
     tail: float | None = None
@@ -81,7 +81,7 @@ def _regression_diameter(model: Model, values: Floats, norm: int) -> Floats:
 
 
 def _gradient_diameter(model: Model, weights: Floats, norm: int) -> Floats:
-    """Each agent has rewards of its own, so each gets its own worst pair."""
+    """The sensitivity of the reward gradients. Each agent has its own rewards, and so its own worst pair."""
     gradients = gradient_tables(model)
 
     def tables(step: int) -> Floats:
@@ -103,7 +103,7 @@ TALK_NOISES = ("gaussian", "laplace", "uniform", "bounded-laplace")
 _ONE_COORDINATE = ("piecewise", "randomized-response")
 NOISES = ("none", *TALK_NOISES, "discrete-laplace", "discrete-gaussian", *_ONE_COORDINATE)
 
-# Bernstein scale over standard deviation; docs/learner.md derives these.
+# Bernstein scale over standard deviation. No symmetric log-concave law has larger moments than Laplace's.
 _TAILS = {"gaussian": 0.0, "uniform": 0.0, "laplace": math.sqrt(0.5), "bounded-laplace": math.sqrt(0.5)}
 # Beyond this, the summed noise would overflow the server's arithmetic.
 _MAX_SCALE = 1e60
@@ -111,7 +111,7 @@ _MAX_SCALE = 1e60
 
 @dataclass(frozen=True)
 class Calibrated:
-    """`claim` is what is said of one user's release, given aux; `proved` is whether the accountant agrees."""
+    """A calibration, its `claim` about one user's release given aux, and whether that is `proved`."""
 
     calibration: Calibration
     claim: ApproximateDP | None
@@ -127,7 +127,10 @@ def calibrate_learner(
     gamma: float | None = None,
     private_rewards: bool = False,
 ) -> Calibrated:
-    """gamma: give bounded Laplace the talk's bound B = b^gamma and the talk's claim of (epsilon, 0)."""
+    """Size the learner's noise for `target`, by the exact or the textbook calibration.
+
+    `gamma` gives bounded Laplace noise the talk's bound B = b^gamma and the talk's claim of (epsilon, 0).
+    """
     name = _checked_name(noise, calibration, gamma)
     if name == "none":
         return Calibrated(
@@ -167,7 +170,7 @@ def _checked_name(noise: str | Noise, calibration: str, gamma: float | None) -> 
 
 
 def _claim(name: str, target: ApproximateDP, as_in_talk: bool) -> ApproximateDP:
-    """Each noise claims the part of the target that it is made for."""
+    """The part of the target that this noise is made for, and so claims."""
     if name in ("gaussian", "discrete-gaussian", "uniform") and target.delta == 0:
         raise UsageError(f"{name} noise needs a delta above 0; laplace and piecewise give delta = 0")
     if name == "uniform":
@@ -181,7 +184,7 @@ def _claim(name: str, target: ApproximateDP, as_in_talk: bool) -> ApproximateDP:
 
 
 def _textbook_noise(name: str, model: Model, claim: ApproximateDP, gamma: float) -> Noise:
-    """The budget is split evenly over one agent's 2H releases, each of sensitivity 2H^2."""
+    """The talk's noise: the budget is split evenly over one agent's 2H releases of sensitivity 2H^2."""
     steps = model.horizon
     spread = 4 * steps**3
     if name == "gaussian":

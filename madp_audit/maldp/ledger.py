@@ -47,7 +47,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Total:
-    """For a user who takes part in this many episodes, whatever the server has learnt in between."""
+    """What a user spends in this many episodes, whatever the server has learnt in between."""
 
     episodes: int
     releases: Spend  # given aux
@@ -88,7 +88,24 @@ class Ledger:
 
 
 def ledger_of(training: Training, episodes: Sequence[int] = EPISODES) -> Ledger:
-    """The ledger of the first seed's last user."""
+    """Work out what the last user of a training run's first seed spends, message by message and in all.
+
+    Args:
+        training: A result of `run_training` that added noise.
+        episodes: The totals are for a user who takes part in each of these numbers of episodes.
+
+    Returns:
+        A ledger, which prints as tables and has `to_json()`. Its `entries` bound each message by itself.
+        Its `totals` bound the `releases` to the server, and `everything`, which adds what agents tell each
+        other. Each bound has an `epsilon` at the claim's delta, and a `delta` at the claim's epsilon.
+
+    Example:
+        >>> from madp_audit.maldp.training import run_training
+        >>> training = run_training(Setup(noise="laplace", horizon=2), episodes=10, seeds=1)
+        >>> total = ledger_of(training, episodes=[3]).totals[0]
+        >>> round(total.releases.epsilon, 6), total.everything.epsilon  # rewards are shared without noise
+        (3.0, inf)
+    """
     if training.claim is None:
         raise UsageError("a learner without noise has no ledger: nothing that it sends is private")
     return draw_up(training.setup, training.aux[0], training.claim, episodes)

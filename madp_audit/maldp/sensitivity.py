@@ -31,7 +31,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class RegressionTables:
-    """Features that are equal everywhere give equal terms, so each distinct term is worked out once."""
+    """The regression terms of every move. Features that are equal everywhere are worked out once."""
 
     stages: tuple[Stage, ...]
     rows: tuple[Floats, ...]  # (next states, distinct features + 1, T), so that V @ rows is phi_V and V(s')
@@ -46,7 +46,7 @@ class RegressionTables:
 
 @dataclass(frozen=True)
 class GradientTables:
-    """A reward may be anything in [0, 1]. Distances are convex in it, so each move comes with 0 and 1."""
+    """The reward gradients of every move, with a reward of 0 and of 1, as distances are convex in it."""
 
     stages: tuple[Stage, ...]
     features: tuple[Floats, ...]  # (P, T)
@@ -79,7 +79,7 @@ def gradient_tables(model: Model) -> GradientTables:
 
 
 def distinct_moves(model: Model, features: Floats) -> tuple[Stage, ...]:
-    """Of the actions with the same `features` (S, A, ...) and the same next state, one is listed."""
+    """Each step's moves, with only one of the actions that share `features` (S, A, ...) and a next state."""
     layers = {id(layer): layer for layer in model.layers}
     stages = {key: _stage(model, layer, features) for key, layer in layers.items()}
     return tuple(stages[id(layer)] for layer in model.layers)
@@ -118,7 +118,7 @@ Tables = Callable[[int], Floats]  # step -> (runs, coordinates, T), a new array 
 
 
 def diameter(stages: Sequence[Stage], tables: Tables, norm: int) -> Floats:
-    """(runs,): in the L1 or L2 norm. Exact but for rounding up if the moves are few; else a bound."""
+    """Each run's L1 or L2 sensitivity: exact but for rounding up if the moves are few, and else a bound."""
     if max(len(stage.ends) for stage in stages) <= MAX_PAIRED_MOVES:
         return _farthest_pair(stages, tables, norm) ** (1 / norm)
     return 2 * _farthest_from_centre(stages, tables, norm) ** (1 / norm)
@@ -149,7 +149,7 @@ def _farthest_pair(stages: Sequence[Stage], tables: Tables, norm: int) -> Floats
 
 
 def _farthest_from_centre(stages: Sequence[Stage], tables: Tables, norm: int) -> Floats:
-    """No two trajectories are further apart than twice this, by the triangle inequality."""
+    """The largest distance^norm of a trajectory from a centre. Twice that distance bounds the diameter."""
     ahead = None
     for step, stage in reversed(list(enumerate(stages))):
         table = tables(step)
@@ -197,7 +197,7 @@ def squared_rows(first: Ints, second: Ints, count: int) -> Ints:
 
 
 def squared_distances(points: Floats, rows: Ints) -> Floats:
-    """The largest along the first axis of `rows`. |x|^2 + |y|^2 - 2 <x, y> is one matrix product."""
+    """Squared L2 distances, the largest along the first axis of `rows`, from one matrix product."""
     runs, coordinates, count = points.shape
     left, right = np.ones((2, runs, coordinates + 2, count), dtype=np.float32)
     # Measured from one of themselves, no point is longer than their diameter, which so bounds the error.
@@ -210,13 +210,13 @@ def squared_distances(points: Floats, rows: Ints) -> Floats:
 
 
 def absolute_rows(first: Ints, second: Ints, count: int) -> Ints:
-    """For first <= second. Row k * T + i compares point i with point i + k, counted round a circle."""
+    """The row of each pair with first <= second. Row k * T + i has points i and i + k, round a circle."""
     gap = second - first
     return np.where(gap <= count // 2, gap * count + first, (count - gap) * count + second)
 
 
 def absolute_distances(points: Floats, rows: Ints) -> Floats:
-    """The largest along the first axis of `rows`. |x - y| = 2 max(x, y) - x - y saves a pass."""
+    """L1 distances, the largest along the first axis of `rows`, from |x - y| = 2 max(x, y) - x - y."""
     runs, coordinates, count = points.shape
     whole, unit = _as_whole_numbers(points)
     ring = np.concatenate([whole, whole[:, : count // 2 * runs]], axis=1)

@@ -56,10 +56,35 @@ def as_usage_errors() -> Iterator[None]:
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """docs/learner.md describes each field. The defaults are the reference instance at (1, 1e-5).
+    """What to train: the noise, its privacy target, the environment and the learner's choices.
 
-    noise: a name, or a `Noise` whose shape is kept and whose scale is calibrated.
-    env: a name, or your own `learners.Environment`. A size that is None takes that environment's default.
+    The defaults are the reference instance at (1, 1e-5). A size that is None takes the environment's default.
+
+    Args:
+        noise: "gaussian", "laplace", "uniform", "bounded-laplace", "discrete-laplace", "discrete-gaussian",
+            "piecewise", "randomized-response" or "none"; or a `Noise` whose scale is to be calibrated.
+        epsilon: The target for all that one user releases in one episode. Uniform noise ignores it.
+        delta: The target's delta. Noises that give pure DP ignore it.
+        calibration: "exact" is the least noise that the accountant proves enough. "textbook" follows the
+            talk that introduced MA-LDP, and its claim may be false.
+        gamma: Gives "bounded-laplace" the talk's bound, scale^gamma, and its false claim of (epsilon, 0).
+        env: "network", "hard-to-learn", "coordination", or your own `learners.Environment`.
+        agents: How many agents the network has.
+        nodes: How many nodes lie between the network's entry and its goal.
+        dim: The transition features of each agent.
+        horizon: The steps in an episode.
+        hard_for: The number of episodes that sets the gap of "hard-to-learn". By default it is the run's.
+        rule: How agents act: "joint", "max-min", "common" or "random".
+        rewards: "shared" without noise, "private" inside the budget, or "public" and known in advance.
+        graph: Who averages reward parameters with whom: "random", "ring" or "disconnected".
+        engine: "episodes" plays every user. "epochs" draws the sum of all users between two plans at once.
+        growth: Replan when the number of users has grown by this factor. None means after every user for
+            "episodes", and 1.05 for "epochs".
+        bonus: The radius of optimism: "tuned", which learns sooner, or "theory", which is proved.
+
+    Example:
+        >>> Setup(noise="laplace", agents=3).environment(seed=0, index=0).model.states
+        27
     """
 
     noise: str | Noise = "gaussian"
@@ -81,11 +106,12 @@ class Setup:
     bonus: str = Settings.bonus
 
     def settings(self) -> Settings:
+        """The learner's choices, as `learners.train` takes them."""
         with as_usage_errors():
             return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
     def environment(self, seed: int, index: int) -> Environment:
-        """That of the seed number `index`. Setups that differ only in the learner get the same one."""
+        """The environment of run `index` under `seed`. Setups that differ only in the learner share it."""
         if isinstance(self.env, Environment):
             self._sizes("your own environment", ())
             return self.env
@@ -96,12 +122,14 @@ class Setup:
             return _ENVIRONMENTS[self.env](**self._sizes(self.env, _SIZES[self.env]), seed=signs)
 
     def calibrated(self, model: Model) -> Calibrated:
+        """Size the noise for `model`, and say what is claimed for it and whether that is proved."""
         target, private = ApproximateDP(self.epsilon, self.delta), self.rewards == "private"
         return calibrate_learner(
             model, self.noise, self.calibration, target, gamma=self.gamma, private_rewards=private
         )
 
     def to_json(self) -> dict[str, Any]:
+        """The fields as JSON values, with a name in place of a noise or an environment of your own."""
         described = {field.name: getattr(self, field.name) for field in fields(self)}
         described["noise"] = self.noise if isinstance(self.noise, str) else self.noise.name
         described["env"] = self.env if isinstance(self.env, str) else "custom"
@@ -125,7 +153,10 @@ _BATCH_ENTRIES = 2**22
 
 @dataclass(frozen=True)
 class Batch:
-    """Batches of another `stream` meet the same environments, with independent users and noise."""
+    """Some of the seeds, trained together. Batches depend on the problem alone, so workers change no number.
+
+    Batches of another `stream` meet the same environments, with independent users and noise.
+    """
 
     setup: Setup
     episodes: int
@@ -165,23 +196,43 @@ def entries_a_seed(model: Model) -> int:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Training:
+    """What `run_training` returns: each seed's regret, and what is guaranteed. It prints as a table.
+
+    Attributes:
+        setup: What was trained.
+        seed: The seed that all randomness came from.
+        episodes: The checkpoints, about twelve a decade.
+        regret: (seeds, checkpoints), the exact cumulative regret.
+        aux: What each seed's last user was given.
+        environments: The environment of each seed.
+        repaired_solves: The solves in which the noisy matrix had to be made positive definite.
+        claim: What is said of one user's release, given aux; None without noise.
+        proved: Whether the accountant sized the noise to meet that claim.
+
+    Example:
+        >>> training = run_training(Setup(noise="laplace"), episodes=10, seeds=2)
+        >>> str(training.claim), training.proved, training.mean_regret.shape
+        ('(1, 0)-DP', True, (10,))
+    """
+
     setup: Setup
     seed: int
-    episodes: Ints  # log-spaced checkpoints
-    regret: Floats  # (seeds, checkpoints), cumulative
-    aux: tuple[Aux, ...]  # what each seed's last user was given
+    episodes: Ints
+    regret: Floats
+    aux: tuple[Aux, ...]
     environments: tuple[Environment, ...]
     repaired_solves: int
-    claim: ApproximateDP | None  # about one user's release, given aux
-    proved: bool  # whether the noise was sized by the accountant to meet that claim
+    claim: ApproximateDP | None
+    proved: bool
 
     @property
     def mean_regret(self) -> Floats:
+        """The cumulative regret at each checkpoint, averaged over the seeds."""
         return np.asarray(self.regret.mean(axis=0))
 
     @property
     def standard_error(self) -> Floats | None:
-        """Of `mean_regret`; None for a single seed."""
+        """The standard error of `mean_regret`; None for a single seed."""
         seeds = len(self.regret)
         return self.regret.std(axis=0, ddof=1) / np.sqrt(seeds) if seeds > 1 else None
 
@@ -208,6 +259,7 @@ class Training:
         return notes
 
     def to_json(self) -> dict[str, Any]:
+        """The document that `madp-audit train --json` prints."""
         error = self.standard_error
         return {
             "kind": "training",
@@ -249,7 +301,25 @@ def run_training(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Training:
-    """Train `seeds` independent learners on `episodes` users each."""
+    """Train independent MA-LDP learners, with noise that is sized for the setup's privacy target.
+
+    Args:
+        setup: What to train.
+        episodes: How many users each learner serves: up to 1e16, or 1e9 with the engine "episodes".
+        seeds: How many learners to train, up to 10,000.
+        seed: The same seed gives the same numbers, on any number of workers.
+        workers: How many processes to use. By default a long job gets all cores.
+        scheduler: The address of a Dask scheduler to run on instead.
+        progress: Called with updates that have `stage`, `done`, `total` and `detail`.
+
+    Returns:
+        A `Training`, with each learner's regret.
+
+    Example:
+        >>> training = run_training(Setup(epsilon=2.0, growth=2.0), episodes=1000, seeds=4)
+        >>> int(training.episodes[-1]), len(training.regret)
+        (1000, 4)
+    """
     with as_usage_errors():
         episodes = require_count("episodes", episodes, most=MAX_EPISODES)
         seeds, seed = require_count("seeds", seeds, most=MAX_SEEDS), require_count("seed", seed, least=0)

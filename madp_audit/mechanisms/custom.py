@@ -21,14 +21,26 @@ Sampler = Callable[[np.random.Generator, tuple[int, ...]], ArrayLike]
 
 @dataclass(frozen=True, init=False)
 class CustomNoise(Noise):
-    """`scale` times a draw from `law`: a continuous scipy.stats distribution, or a log density.
+    """A noise law of your own, which can be sampled, accounted, calibrated and audited like a built-in one.
 
-    support: of a log density, which need not be normalised. By default the whole line.
-    log_concave: you state that the log density is concave.
-    max_slope: you state that its slope is at most this in size. On the whole line, that gives pure DP.
-    sampler: sampler(rng, shape), for seeded draws. By default scipy's, or rejection from the log density.
+    An upper bound needs `log_concave` or `max_slope`. A statement that the density visibly breaks is
+    refused. Common scipy.stats families bring their own.
 
-    An upper bound needs one of the two statements. Common scipy.stats families bring their own.
+    Args:
+        law: A continuous scipy.stats distribution, or a function from an array to its log density, which
+            need not be normalised.
+        scale: The noise is this many times a draw from `law`.
+        support: The ends of the range of a log density. By default it is the whole line.
+        log_concave: Your statement that the log density is concave.
+        max_slope: Your statement that its slope is at most this in size. On the whole line, that gives
+            pure DP.
+        sampler: A function of (rng, shape), for seeded draws. By default it is scipy's, or rejection from
+            the log density.
+
+    Example:
+        >>> noise = CustomNoise(lambda x: -np.hypot(1, x), log_concave=True, max_slope=1.0)
+        >>> round(float(noise.cdf(0.0)), 3)
+        0.5
     """
 
     name = "custom"
@@ -244,7 +256,7 @@ def require_slope(table: TabulatedDensity, max_slope: float) -> None:
 
 
 def is_symmetric(table: TabulatedDensity) -> bool:
-    """For a log-concave density, which cannot stray far from its mirror image between the knots."""
+    """Whether a log-concave density is its own mirror image. It cannot stray far between the knots."""
     centre = sum(table.support) / 2 if all(map(math.isfinite, table.support)) else table.mean
     low, high = table.bulk(1e-30)
     inset = 1e-6 * table.width

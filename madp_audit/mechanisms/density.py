@@ -26,7 +26,7 @@ _LOBATTO_WEIGHTS = np.array([9, 49, 64, 49, 9]) / 180
 
 @dataclass(frozen=True)
 class LogDensity:
-    """Up to a constant. It is called only within its support, and with flat arrays."""
+    """A user's log density, up to a constant. It is called only within its support, and with flat arrays."""
 
     function: Callable[[Any], Any]
     low: float
@@ -34,7 +34,7 @@ class LogDensity:
     top: float = math.inf  # its value at the peak, once that is found
 
     def __call__(self, x: ArrayLike) -> Floats:
-        """-inf where nothing is known: outside the support, at NaN, and where log(pdf) underflows."""
+        """The log density, or -inf where unknown: outside the support, at NaN and after an underflow."""
         values = self.raw(x)
         known = _outside(values, UNDERFLOW) & _outside(values - self.top, UNDERFLOW_BELOW_PEAK)
         return np.where(known, values, -np.inf)
@@ -75,7 +75,7 @@ def _outside(values: Floats, ends: tuple[float, float]) -> Any:
 
 
 def points_in(lows: Floats, highs: Floats, nodes: Floats = NODES) -> Floats:
-    """Shape (cells, nodes)."""
+    """The quadrature points of each cell, as an array (cells, nodes)."""
     return np.minimum(lows[:, None] + (highs - lows)[:, None] * nodes, highs[:, None])
 
 
@@ -107,7 +107,7 @@ def locate(density: LogDensity, guesses: Floats) -> tuple[float, float]:
 
 
 def first_knots(density: LogDensity, peak: float, width: float) -> Floats:
-    """Even near the peak and geometric far from it, out to the ends of the support or of the mass."""
+    """Knots that are even near the peak and geometric far from it, out to where the support or mass ends."""
     distances = width * np.sinh(np.append(np.arange(0.005, 6, 0.005), np.arange(6, 170, 0.1)))
     knots = [np.array([peak])]
     for sign in (-1, 1):
@@ -149,7 +149,10 @@ def _is_rough(density: LogDensity, lows: Floats, highs: Floats) -> Any:
 
 
 class TabulatedDensity:
-    """The density is smooth between neighbouring `knots`, and `outside` bounds the mass beyond them all."""
+    """A density with its integrals: the normalising constant, the CDF, the moments and a sampler.
+
+    It is smooth between neighbouring `knots`, and `outside` bounds the mass beyond them all.
+    """
 
     def __init__(self, density: LogDensity, guesses: Floats) -> None:
         self.support = density.low, density.high
@@ -187,7 +190,7 @@ class TabulatedDensity:
 
     @cached_property
     def mean(self) -> float:
-        """NaN if the tails are too heavy for one."""
+        """The mean, or NaN if the tails are too heavy for one."""
         return float((self._weights * self._nodes).sum()) if self._has_moment(1) else math.nan
 
     @cached_property
@@ -202,7 +205,7 @@ class TabulatedDensity:
         return not self.outside or terms[distances > 0.9 * distances.max()].sum() < 1e-6 * terms.sum()
 
     def cdf(self, x: ArrayLike) -> Floats:
-        """Within a cell, the log density is taken as straight."""
+        """The chance of a draw of at most `x`. Within a cell, the log density is taken as straight."""
         cell = np.clip(np.searchsorted(self.knots, x) - 1, 0, self.masses.size - 1)
         along = np.clip(np.subtract(x, self.knots[cell]) / np.diff(self.knots)[cell], 0, 1)
         rise = np.diff(np.maximum(self.at_knots, -600))[cell]
@@ -232,7 +235,7 @@ class TabulatedDensity:
         return roof, running / running[-1]
 
     def draw(self, generator: AnyGenerator, shape: tuple[int, ...]) -> Floats:
-        """By rejection, so that the draws follow the density itself and not the table."""
+        """Draw by rejection, so that the draws follow the density itself and not the table."""
         (roof, running), wanted, kept = self._roof, math.prod(shape), np.empty(0)
         while kept.size < wanted:
             batch = (21 * (wanted - kept.size) // 20 + 8,)

@@ -62,7 +62,19 @@ def _two_sided_geometric(generator: AnyGenerator, width: float, shape: tuple[int
 
 @dataclass(frozen=True)
 class DiscreteLaplace(GridNoise):
-    """Mass proportional to exp(-|x| / scale) on the grid."""
+    """Noise on the multiples of `grid`, with a mass proportional to exp(-|x| / scale).
+
+    The input is rounded to the grid first, so the low bits of the output say nothing about it. At a shift
+    of X, rounded up to the grid, it gives (X / scale, 0)-DP.
+
+    Args:
+        scale: The scale in the units of the input, at most 2^40 steps of the grid.
+        grid: The distance between possible draws, a power of two.
+
+    Example:
+        >>> (DiscreteLaplace(2.0, grid=0.5).sample(shape=3) % 0.5).tolist()
+        [0.0, 0.0, 0.0]
+    """
 
     name = "discrete-laplace"
 
@@ -84,7 +96,19 @@ class DiscreteLaplace(GridNoise):
 
 @dataclass(frozen=True)
 class DiscreteGaussian(GridNoise):
-    """Mass proportional to exp(-x^2 / (2 scale^2)) on the grid."""
+    """Noise on the multiples of `grid`, with a mass proportional to exp(-x^2 / (2 scale^2)).
+
+    The input is rounded to the grid first, so the low bits of the output say nothing about it. The law and
+    its sampler are those of Canonne, Kamath and Steinke (2020).
+
+    Args:
+        scale: The scale in the units of the input, at most 2^40 steps of the grid.
+        grid: The distance between possible draws, a power of two.
+
+    Example:
+        >>> float(DiscreteGaussian(4.0).log_density(0.5))
+        -inf
+    """
 
     name = "discrete-gaussian"
 

@@ -20,7 +20,19 @@ MAX_EPSILON = 20
 
 @dataclass(frozen=True)
 class RandomizedResponse(Mechanism):
-    """(epsilon, 0)-DP for any two of `values`: the truth is e^epsilon times as likely as each other one."""
+    """Randomized response: the true answer is e^epsilon times as likely as each of the other ones.
+
+    It is (epsilon, 0)-DP for any two of `values`.
+
+    Args:
+        epsilon: From 0 to 20.
+        values: The possible answers: at least two, all hashable.
+
+    Example:
+        >>> survey = RandomizedResponse(math.log(3), values=("yes", "no"))
+        >>> round(survey.truth_probability, 2), survey("yes") in survey.values
+        (0.75, True)
+    """
 
     epsilon: float
     values: Any = (0, 1)
@@ -39,6 +51,7 @@ class RandomizedResponse(Mechanism):
 
     @property
     def truth_probability(self) -> float:
+        """The chance that the output is the true answer."""
         return 1 / (1 + (len(self.values) - 1) * math.exp(-self.epsilon))
 
     def __call__(self, x: Any, rng: np.random.Generator | None = None, size: int | None = None) -> Any:
@@ -97,11 +110,20 @@ MAX_COORDINATE_EPSILON = 40
 
 @dataclass(frozen=True, eq=False)
 class Piecewise(Mechanism):
-    """(epsilon, 0)-DP for any two inputs. The output is uniform on a range that ignores the input,
-    but for one likelier piece whose place follows it.
+    """The piecewise mechanism of Wang et al. (2019): unbiased, bounded and (epsilon, 0)-DP for any two inputs.
 
-    low, high: the range of the input, which is clipped to it. Arrays give a range for each coordinate, and
-    epsilon is then split evenly over the coordinates.
+    The output is uniform on a range that ignores the input, but for one likelier piece that follows it.
+
+    Args:
+        epsilon: The budget. It is split evenly over the coordinates, with at most 40 for each.
+        low: The least input; smaller ones are clipped. An array gives one for each coordinate.
+        high: The greatest input, likewise.
+
+    Example:
+        >>> height = Piecewise(1.0, low=140, high=200)
+        >>> least, most = height.output_range
+        >>> bool(least <= height(172.5) <= most)
+        True
     """
 
     epsilon: float
@@ -125,20 +147,22 @@ class Piecewise(Mechanism):
 
     @property
     def coordinate_epsilon(self) -> float:
+        """The epsilon that each coordinate spends."""
         return self.epsilon / self.low.size
 
     @property
     def output_range(self) -> tuple[Floats, Floats]:
+        """The least and the greatest output of each coordinate, whatever the input."""
         return self._from_unit(-self._reach), self._from_unit(self._reach)
 
     def variance(self, x: Any) -> Floats:
-        """Of each coordinate of the output. Leading axes of `x` are separate inputs."""
+        """The variance of each coordinate of the output. Leading axes of `x` are separate inputs."""
         excess = math.expm1(self.coordinate_epsilon / 2)
         unit = self._to_unit(np.clip(x, self.low, self.high)) ** 2 / excess + (excess + 4) / (3 * excess**2)
         return unit * ((self.high - self.low) / 2) ** 2
 
     def randomise(self, x: Any, rng: np.random.Generator | None = None) -> Floats:
-        """One draw for each input along the leading axes of `x`."""
+        """One draw for each input along the leading axes of `x`, from `rng` or else the system."""
         start = self._piece_start(x)
         generator, reach = generator_of(rng), self._reach
         place = generator.random(start.shape)

@@ -17,33 +17,59 @@ from madp_audit.mechanisms.validation import LARGEST, require_numbers, require_s
 
 
 class Mechanism(ABC):
-    """A randomiser whose law is known. It is an audit target as it stands."""
+    """The base of the randomisers whose law is known, which the accountant bounds and the auditor checks.
+
+    A mechanism is an audit target as it stands. For one of your own, write the abstract methods, and list
+    the built-in mechanisms that it runs in `parts`.
+
+    Example:
+        >>> from madp_audit.mechanisms import RandomizedResponse
+        >>> coin = RandomizedResponse(1.0)
+        >>> isinstance(coin, Mechanism), coin.worst_pair(), coin(1, size=5).shape
+        (True, (0, 1), (5,))
+    """
 
     @abstractmethod
     def __call__(self, x: Any, rng: np.random.Generator | None = None, size: int | None = None) -> Any:
-        """One draw on input `x`, or `size` draws along axis 0."""
+        """Run the mechanism.
+
+        Args:
+            x: The private input.
+            rng: A numpy generator, for experiments. With None, every bit comes from the operating system, as
+                it must for real data.
+            size: How many independent outputs to draw, if more than one is wanted.
+
+        Returns:
+            One output, or `size` of them along axis 0.
+        """
 
     @abstractmethod
     def log_density(self, outcomes: NDArray[Any], x: Any) -> NDArray[np.float64]:
-        """Log density (or mass) of each outcome along axis 0, given `x`; -inf outside the support."""
+        """The log density (or mass) on input `x` of `outcomes`, along axis 0; -inf outside the support."""
 
     @abstractmethod
     def ranks(self, outcomes: NDArray[Any], x: Any, rng: np.random.Generator) -> NDArray[np.float64]:
-        """Shape (draws, free coordinates): independent U(0, 1) values if the outcomes follow this law.
+        """Map outcomes to values that are independent and U(0, 1) if the outcomes follow this law.
 
-        Atoms are spread out with `rng`. An outcome that the law cannot give has NaN in its row.
+        Args:
+            outcomes: Outputs along axis 0.
+            x: The input that they were drawn on.
+            rng: A numpy generator, which spreads out the atoms of the law.
+
+        Returns:
+            An array (draws, free coordinates). An outcome that the law cannot give has NaN in its row.
         """
 
     @abstractmethod
     def are_neighbours(self, first: Any, second: Any) -> bool:
-        """Whether the declared guarantee covers this pair of inputs."""
+        """Whether the declared guarantee holds for the pair of inputs `first` and `second`."""
 
     @abstractmethod
     def worst_pair(self) -> tuple[Any, Any]:
         """Neighbouring inputs that are as far apart as the declaration allows."""
 
     def parts(self) -> tuple["Mechanism", ...]:
-        """For a mechanism of your own: the built-in ones that it runs independently of each other.
+        """The built-in mechanisms that a mechanism of your own runs independently of each other.
 
         The accountant composes them. Each part must get neighbours of its own on any neighbouring inputs, and
         its worst pair on `worst_pair`.
@@ -58,13 +84,25 @@ _DISTANCE_SLACK = 1 + 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Additive(Mechanism):
-    """Adds independent noise to each coordinate of a scalar, an array or a symmetric matrix.
+    """The mechanism that adds independent noise to each coordinate of a number, an array or a matrix.
 
-    sensitivity: how far neighbouring inputs may lie apart; one number, or one for each coordinate.
-    norm: "linf" bounds each coordinate by itself; "l1" and "l2" bound them together, by one number.
-    shape: of the input. By default that of `sensitivity`.
-    symmetric: the last two axes are a symmetric matrix. Only its upper triangle is read, noised and measured.
-    on_grid: inputs lie on the grid of a discrete noise, as counts do, so rounding cannot move them apart.
+    Args:
+        noise: The law of each coordinate's noise.
+        sensitivity: How far neighbouring inputs may lie apart: one number, or one for each coordinate.
+        norm: "linf" bounds each coordinate by itself. "l1" and "l2" bound them together, by one number.
+        shape: The shape of the input. By default it is that of `sensitivity`.
+        symmetric: Whether the last two axes are a symmetric matrix, of which only the upper triangle is
+            read, noised and measured.
+        on_grid: Whether inputs lie on the grid of a discrete noise, as counts do, so that rounding cannot
+            move them apart.
+
+    Example:
+        >>> from madp_audit.mechanisms import Gaussian
+        >>> release = Additive(Gaussian(4.0), 1.0, norm="l2", shape=2)
+        >>> release([3.0, 5.0]).shape
+        (2,)
+        >>> release.are_neighbours([0, 0], [0.6, 0.8]), release.are_neighbours([0, 0], [1, 1])
+        (True, False)
     """
 
     noise: Noise

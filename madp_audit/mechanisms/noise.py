@@ -18,7 +18,20 @@ MAX_SUM = 1e18
 
 @dataclass(frozen=True)
 class Noise(ABC):
-    """The law of one coordinate's noise. `rng=None` always means the operating system's generator."""
+    """The base of the noise laws: the law of the noise that is added to one coordinate.
+
+    A law is frozen, and has a sampler, a density and a CDF. For a law of your own, use `CustomNoise`.
+
+    Args:
+        scale: How wide the noise is, in the sense that each law states.
+
+    Example:
+        >>> noise = Laplace(2.0)
+        >>> isinstance(noise, Noise), noise.variance, noise.support
+        (True, 8.0, (-inf, inf))
+        >>> noise.sample(shape=(2, 3)).shape
+        (2, 3)
+    """
 
     name: ClassVar[str]
     scale: float
@@ -28,19 +41,22 @@ class Noise(ABC):
 
     @property
     @abstractmethod
-    def variance(self) -> float: ...
+    def variance(self) -> float:
+        """The variance of one draw."""
 
     @property
     def mean(self) -> float:
+        """The mean of one draw."""
         return 0.0
 
     @property
     def support(self) -> tuple[float, float]:
+        """The least and the greatest possible draw."""
         return -math.inf, math.inf
 
     @abstractmethod
     def log_density(self, x: ArrayLike) -> Floats:
-        """Log density, or log mass on a grid; -inf outside the support."""
+        """The log density at each of `x`, or the log mass on a grid; -inf outside the support."""
 
     @abstractmethod
     def cdf(self, x: ArrayLike) -> Floats:
@@ -50,13 +66,31 @@ class Noise(ABC):
     def _draw(self, generator: AnyGenerator, shape: tuple[int, ...]) -> Floats: ...
 
     def sample(self, rng: np.random.Generator | None = None, shape: Shape = ()) -> Floats:
+        """Draw independent noise.
+
+        Args:
+            rng: A numpy generator, for experiments. With None, every bit comes from the operating system, as
+                it must for real data.
+            shape: The shape of the result.
+
+        Returns:
+            An array of draws.
+        """
         return self._draw(generator_of(rng), as_tuple(shape))
 
     def sample_sum(self, rng: np.random.Generator, count: int, shape: Shape = ()) -> Floats:
-        """The sum of `count` draws, for simulations.
+        """Draw sums of many draws at once, for simulations.
 
-        Exact for Gaussian and Laplace noise. For other laws it is exact up to 32 draws, and beyond that it is
-        the normal limit with the same mean and variance.
+        This is exact for Gaussian and Laplace noise. For other laws it is exact up to 32 draws, and beyond
+        that it is the normal limit with the same mean and variance.
+
+        Args:
+            rng: A numpy generator.
+            count: How many draws each sum has.
+            shape: The shape of the result.
+
+        Returns:
+            An array of independent sums.
         """
         return self._draw_sum(rng, require_count("count", count, 0, MAX_SUM), as_tuple(shape))
 
@@ -70,7 +104,10 @@ class Noise(ABC):
         return np.asarray(x, dtype=np.float64)
 
     def ranks(self, draws: ArrayLike, rng: np.random.Generator) -> Floats:
-        """U(0, 1) values if the draws follow this law, and NaN for a draw that it cannot give."""
+        """Map `draws` to values that are U(0, 1) if they follow this law, and NaN where it cannot give them.
+
+        Atoms of the law are spread out with `rng`.
+        """
         return np.where(self.log_density(draws) > -np.inf, self.cdf(draws), np.nan)
 
     def scaled(self, factor: float) -> Self:
@@ -78,17 +115,25 @@ class Noise(ABC):
         return self.with_scale(self.scale * require_positive("factor", factor))
 
     def with_scale(self, scale: float) -> Self:
-        """This noise, stretched to the given scale."""
+        """This noise, stretched to the given `scale`."""
         return replace(self, scale=scale)
 
     def worst_shifts(self, limits: Floats) -> Floats:
-        """The most revealing shifts up to these. If the noise is log-concave, they are the largest."""
+        """The most revealing shifts up to `limits`. If the noise is log-concave, they are the largest."""
         return limits
 
 
 @dataclass(frozen=True)
 class Gaussian(Noise):
-    """Normal noise with standard deviation `scale`."""
+    """Normal noise with mean 0. At a shift of X it gives (X / scale)-Gaussian DP, and never pure DP.
+
+    Args:
+        scale: The standard deviation.
+
+    Example:
+        >>> Gaussian(3.0).variance
+        9.0
+    """
 
     name = "gaussian"
 
@@ -111,7 +156,15 @@ class Gaussian(Noise):
 
 @dataclass(frozen=True)
 class Laplace(Noise):
-    """Density proportional to exp(-|x| / scale)."""
+    """Noise with a density proportional to exp(-|x| / scale). At a shift of X it gives (X / scale, 0)-DP.
+
+    Args:
+        scale: The mean distance of a draw from 0, often called b.
+
+    Example:
+        >>> Laplace(3.0).variance
+        18.0
+    """
 
     name = "laplace"
 
@@ -135,7 +188,15 @@ class Laplace(Noise):
 
 @dataclass(frozen=True)
 class Uniform(Noise):
-    """Uniform on [-scale, scale]."""
+    """Noise that is uniform on [-scale, scale]. At a shift of X, delta is X / (2 scale) at every epsilon.
+
+    Args:
+        scale: Half the width.
+
+    Example:
+        >>> float(Uniform(2.0).cdf(1.0))
+        0.75
+    """
 
     name = "uniform"
 
@@ -159,7 +220,16 @@ class Uniform(Noise):
 
 @dataclass(frozen=True)
 class BoundedLaplace(Noise):
-    """Laplace noise conditioned on [-bound, bound]."""
+    """Laplace noise conditioned on [-bound, bound]. Its support moves with the input, so delta is never 0.
+
+    Args:
+        scale: The scale of the Laplace noise before it is cut.
+        bound: The largest size of a draw.
+
+    Example:
+        >>> BoundedLaplace(1.0, bound=5.0).support
+        (-5.0, 5.0)
+    """
 
     name = "bounded-laplace"
     bound: float

@@ -13,7 +13,7 @@ _LARGE_GROUP = 100
 
 
 def _cases(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
-    """(the shared records, the one that differs), with `least` to `most` shared ones."""
+    """Yield (the shared records, the one that differs), with `least` to `most` shared ones."""
 
     def size(wanted: int) -> int:
         return max(least, min(wanted, most))
@@ -39,7 +39,7 @@ def _cases(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], A
 
 
 def _rare_cases(domain: Domain, least: int, most: int) -> Iterator[tuple[list[Any], Any]]:
-    """The same, for a record that is only tried at the end of the data."""
+    """Yield more such cases, whose differing record is only tried at the end of the data."""
     # A sliver between two records, which a quantile must weigh by its width.
     if domain.close:
         yield [domain.close[0]] * max(least, min(2, most)), domain.close[1]
@@ -107,7 +107,23 @@ class _Datasets(OverValues):
 
 @dataclass(frozen=True)
 class AddRemove(_Datasets):
-    """One dataset is the other with one more record."""
+    """The neighbour relation in which one list of records is the other with one more record.
+
+    Given as `neighbours=`, it lets an audit search for the pair of datasets that leaks most.
+
+    Args:
+        values: What a record may be: `Numbers`, a list or range of categories, `str` for any text, or a
+            dict or tuple of those for a value with several fields. Declare what can reach the code, not
+            what the code clips to.
+        min_size: The fewest records in a dataset.
+        max_size: The most records in a dataset, up to 1,000,000.
+
+    Example:
+        >>> from madp_audit import Numbers
+        >>> relation = AddRemove(Numbers(0, 1))
+        >>> relation.are_neighbours([0.5], [0.5, 1.0]), relation.are_neighbours([0.5], [1.0])
+        (True, False)
+    """
 
     def __post_init__(self) -> None:
         self._require_values(1)
@@ -135,7 +151,21 @@ class AddRemove(_Datasets):
 
 @dataclass(frozen=True)
 class Replace(_Datasets):
-    """The datasets have one size and differ in one record. `size` sets both `min_size` and `max_size`."""
+    """The neighbour relation in which two lists of records have one size and differ in one record.
+
+    Given as `neighbours=`, it lets an audit search for the pair of datasets that leaks most.
+
+    Args:
+        values: What a record may be: `Numbers`, a list or range of categories, `str` for any text, or a
+            dict or tuple of those for a value with several fields.
+        min_size: The fewest records in a dataset.
+        max_size: The most records in a dataset, up to 1,000,000.
+        size: The one size of all datasets, in place of `min_size` and `max_size`.
+
+    Example:
+        >>> Replace(["yes", "no"], size=2).are_neighbours(["yes", "no"], ["no", "no"])
+        True
+    """
 
     _: KW_ONLY
     size: int | None = None
@@ -181,9 +211,23 @@ def _for_the_front(cases: list[tuple[list[Any], Any]]) -> list[tuple[list[Any], 
 
 @dataclass(frozen=True)
 class PerUser(_Datasets):
-    """One dataset is the other with all the records of one more user, who has up to `max_records`.
+    """The neighbour relation in which one list of records is the other with all the records of one more user.
 
-    A record is (user, value), where the user is a whole number. A dict gains the key `user_key` instead.
+    A record is (user, value), where the user is a whole number. If `values` is a dict, a record is that dict
+    with one more key for the user.
+
+    Args:
+        values: What a value may be: `Numbers`, a list or range of categories, `str` for any text, or a
+            dict or tuple of those for a value with several fields.
+        min_size: The fewest records in a dataset.
+        max_size: The most records in a dataset, up to 1,000,000.
+        max_records: The most records that one user has.
+        user_key: The key that holds the user, where records are dicts.
+
+    Example:
+        >>> relation = PerUser(["view", "click"], max_records=2)
+        >>> relation.are_neighbours([(1, "view")], [(1, "view"), (2, "view"), (2, "click")])
+        True
     """
 
     _: KW_ONLY

@@ -21,7 +21,10 @@ _KINDS: dict[str, Any] = {
 
 
 def neighbours_from_json(document: Mapping[str, Any]) -> Neighbours:
-    """For example {"kind": "add-remove", "values": {"low": 0, "high": 1}, "max_size": 50}."""
+    """The relation that a JSON object describes.
+
+    For example {"kind": "add-remove", "values": {"low": 0, "high": 1}, "max_size": 50}.
+    """
     if not isinstance(document, Mapping) or "kind" not in document:
         raise UsageError(f'neighbours must be an object whose "kind" is one of {", ".join(_KINDS)}')
     settings = dict(document)

@@ -20,7 +20,22 @@ _LONGEST_PATH = 2**20
 
 @dataclass(frozen=True)
 class Queries(Neighbours):
-    """Lists of `length` answers, or single numbers without it, at most `sensitivity` apart in `norm`."""
+    """The neighbour relation in which two lists of query answers are at most `sensitivity` apart.
+
+    Args:
+        length: How many answers a list has. With None, an input is a single number.
+        norm: How the distance is measured: "l1", "l2" or "linf".
+        sensitivity: The greatest distance in that norm.
+        low: The least that an answer may be, if there is a limit.
+        high: The most that an answer may be, if there is a limit.
+        integer: Whether answers are whole numbers.
+
+    Example:
+        >>> Queries(2, norm="linf").are_neighbours([0, 0], [1, 1])
+        True
+        >>> Queries(2, norm="l1").are_neighbours([0, 0], [1, 1])
+        False
+    """
 
     length: int | None = None
     _: KW_ONLY
@@ -102,7 +117,7 @@ class Queries(Neighbours):
         yield self._moved([min(1000 * step, high - step)] * count, up, share)
 
     def paths(self) -> Iterator[Path]:
-        """The first answer rises from the one nearest to zero."""
+        """Yield one walk, on which the first answer rises from the one nearest to zero."""
         low, high = map(_exact, self._bounds)
         start = self._nearest(Fraction(0), toward=Fraction(0))
         # Half steps stay within the sensitivity however they are rounded.

@@ -25,14 +25,17 @@ class Path:
 
 
 class Neighbours(ABC):
-    """Nothing is offered that `are_neighbours` has not passed: a wrong pair would be a false accusation."""
+    """A neighbour relation, which also suggests the pairs of inputs that are worth an audit.
+
+    Nothing is offered that `are_neighbours` has not passed: a wrong pair would be a false accusation.
+    """
 
     def pairs(self) -> list[Pair]:
         """Pairs to audit in both directions, the most promising first."""
         return list(islice(self.checked(self._candidates()), MAX_PAIRS))
 
     def simpler(self, pair: Pair) -> Iterator[Pair]:
-        """Smaller pairs made from this one, the smallest first. Repeating this always comes to an end."""
+        """Smaller pairs made from `pair`, the smallest first. Repeating this always comes to an end."""
         return self.checked(self._reductions(*pair)) if self.are_neighbours(*pair) else iter(())
 
     def paths(self) -> Iterable[Path]:
@@ -46,7 +49,7 @@ class Neighbours(ABC):
 
     @abstractmethod
     def are_neighbours(self, first: Any, second: Any) -> bool:
-        """Whether both are in the domain and differ by no more than the relation allows."""
+        """Whether `first` and `second` are in the domain, and differ by no more than the relation allows."""
 
     @abstractmethod
     def _candidates(self) -> Iterable[Pair]: ...
@@ -55,7 +58,7 @@ class Neighbours(ABC):
         return ()
 
     def checked(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
-        """Copies of those pairs that are neighbours, without repeats."""
+        """Copies of those of `pairs` that are neighbours, without repeats."""
         seen = set()
         for first, second in pairs:
             both = frozenset((identity(first), identity(second)))
@@ -79,7 +82,16 @@ class OverValues(Neighbours):
 
 @dataclass(frozen=True)
 class Local(OverValues):
-    """Local privacy: the input is one value, and any two are neighbours."""
+    """The neighbour relation of local privacy: the input is one value, and any two are neighbours.
+
+    Args:
+        values: What an input may be: `Numbers`, a list or range of categories, `str` for any text, or a
+            dict or tuple of those for a value with several fields.
+
+    Example:
+        >>> Local(["yes", "no"]).pairs()
+        [('yes', 'no')]
+    """
 
     def __post_init__(self) -> None:
         self._require_values(2)

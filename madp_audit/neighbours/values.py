@@ -62,7 +62,21 @@ _CLOSE = 10**4
 
 @dataclass(frozen=True)
 class Numbers:
-    """Numbers from `low` to `high`, or lists of `length` of them. `nan` and `infinity` allow those too."""
+    """A range of numbers, as the `values` of a neighbour relation.
+
+    Args:
+        low: The least value. With None there is no limit.
+        high: The greatest value. With None there is no limit.
+        integer: Whether only whole numbers are allowed.
+        nan: Whether NaN is allowed too.
+        infinity: Whether the two infinities are allowed too.
+        length: If given, a value is a list of this many such numbers.
+
+    Example:
+        >>> from madp_audit import Local
+        >>> Local(Numbers(0, 3, integer=True)).inputs
+        [0, 1, 2, 3]
+    """
 
     low: float | None = None
     high: float | None = None
@@ -81,7 +95,7 @@ class Numbers:
 
 
 def identity(value: Any) -> str:
-    """Equal for the same input, NaN included, and different for 1, 1.0 and True."""
+    """A key that is equal for the same input, NaN included, and different for 1, 1.0 and True."""
     return repr(value if type(value) in (int, float, str) else encode_input(value))
 
 
@@ -108,7 +122,7 @@ class Domain(ABC):
 
 
 def domain_of(values: Any) -> Domain:
-    """From Numbers, a list of categories, `str` for any text, or a dict or tuple of those for a record."""
+    """The domain of Numbers, a list of categories, `str` for any text, or a dict or tuple of those."""
     if isinstance(values, Numbers):
         number = _Interval(values)
         return _Records([number] * values.length, list) if values.length else number

@@ -129,7 +129,7 @@ def _deltas(result: AuditResult) -> Sequence[float]:
 
 
 def _placed(values: Floats, name: str) -> tuple[Floats, Axis]:
-    """Delta goes on a log axis, and epsilon on a linear one with a place for infinity."""
+    """Place values on an axis: delta on a log axis, and epsilon on a linear one with a place for infinity."""
     if name == "δ":
         ticks = {-8.0: "≤1e-8", -6.0: "1e-6", -4.0: "1e-4", -2.0: "0.01", 0.0: "1"}
         return np.log10(np.maximum(values, 1e-8)), Axis(name, limits=(-8.4, 0.4), ticks=ticks)
@@ -148,12 +148,12 @@ def _allowed_errors(claim: ApproximateDP) -> tuple[list[float], list[float]]:
 
 
 def _proved_errors(profile: PrivacyProfile) -> tuple[Floats, Floats]:
-    """A chord of the convex curve would lie above it, so each value is drawn one step early."""
+    """The proved trade-off curve. A chord would lie above it, so each value is drawn one step early."""
     return np.concatenate(([0], _FINE_RATES[:-1])), profile.tradeoff(_FINE_RATES)
 
 
 def _reached_misses(evidence: EventCounts) -> Floats:
-    """Mixing the event with a fixed guess reaches two straight lines. The weakest corner is certain."""
+    """The miss rates that the attack is certain to reach, by mixing its event with a fixed guess."""
     corners = zip(*evidence.corners(), strict=True)
     curves = [np.interp(_RATES, [0, min(q, 1 - 1e-12), 1], [1, 1 - p, 0]) for p, q in corners]
     return np.minimum(np.max(curves, axis=0), 1 - _RATES)

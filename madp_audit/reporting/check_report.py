@@ -106,7 +106,7 @@ def check_junit(check: CheckResult) -> str:
 
 
 def _case(claim: ClaimResult) -> Element:
-    """XML cannot hold control characters, so they are spelled out."""
+    """One claim as a JUnit test case. XML cannot hold control characters, so they are spelled out."""
     case = Element("testcase", classname="privacy", name=visible(claim.name), time=f"{claim.seconds:.3f}")
     if claim.status in _ELEMENTS:
         chief = claim.chief_finding

@@ -32,7 +32,10 @@ def at_least(value: float | None) -> str:
 
 
 def bounds_cells(result: AuditResult, least_delta: float = 0.0) -> list[Inline]:
-    """least_delta: what the accountant shows delta to be at least. It is printed if it refutes the claim."""
+    """The cells under BOUNDS_HEADER for one result.
+
+    `least_delta` is what the accountant shows delta to be at least. It is printed if it refutes the claim.
+    """
     delta = result.profile.delta(result.epsilon) if result.profile else None
     refuted = least_delta > result.delta
     return [

@@ -24,12 +24,12 @@ class LossLaw:
     chances: Floats
 
     def chance_above(self, thresholds: Floats) -> Floats:
-        """Of c(o), the absolute loss."""
+        """The chance that c(o), the absolute loss, exceeds each threshold."""
         return np.array([max(1 - self.chances[abs(self.losses) <= each].sum(), 0.0) for each in thresholds])
 
 
 def of_shifts(noise: Noise, shifts: Floats) -> LossLaw:
-    """Independent coordinates: their losses add, so their laws are convolved on a lattice."""
+    """The law of the loss of independent coordinates, by convolving their laws on a lattice."""
     laws = [_of_shift(noise, shift) for shift in shifts[shifts != 0]]
     if not laws or not all(law.chances.size for law in laws):
         return LossLaw(np.zeros(1), np.array([float(not laws)]))
@@ -44,7 +44,7 @@ def of_shifts(noise: Noise, shifts: Floats) -> LossLaw:
 
 
 def of_one_coordinate(mechanism: SingleValue, first: Floats, second: Floats) -> LossLaw:
-    """One coordinate is picked uniformly, so the laws are mixed."""
+    """The law of the loss when one coordinate is picked uniformly: a mixture of their laws."""
     if isinstance(mechanism, Piecewise):
         outputs = np.linspace(*mechanism.output_range, 8 * _CELLS + 1)[1::2]
     else:
@@ -57,7 +57,7 @@ def of_one_coordinate(mechanism: SingleValue, first: Floats, second: Floats) -> 
 
 
 def _of_shift(noise: Noise, shift: float) -> LossLaw:
-    """Cut the line into fine cells. A cell's loss is the log ratio of its two chances."""
+    """The law of one coordinate's loss, from the log ratio of the two chances of each fine cell."""
     reach = _REACH * math.sqrt(noise.variance)
     low, high = max(noise.support[0], -reach), min(noise.support[1], reach)
     kinks = np.clip([0.0, shift, low + shift, high + shift], low, high)

@@ -49,7 +49,7 @@ class Moves:
 
 
 def all_moves(aux: Aux, environment: Environment) -> Moves:
-    """With the environment's rewards or, if rewards are part of the release, with any in [0, 1].
+    """Every move, with the environment's rewards or, if rewards are released, with any in [0, 1].
 
     A distance between releases is convex in the rewards, so the corners of that cube stand for all of it.
     """
@@ -96,7 +96,7 @@ class WorstPair:
 
 
 def worst_pair(aux: Aux, environment: Environment, scope: Scope) -> WorstPair:
-    """Exact: no neighbours under `scope` are farther apart, whichever agent is seen."""
+    """Find exactly the neighbours under `scope` whose releases lie farthest apart, for any agent seen."""
     moves, everyone = all_moves(aux, environment), tuple(range(aux.model.agents))
     if len(moves) ** 2 * aux.model.horizon > MAX_PAIRS:
         raise UsageError(

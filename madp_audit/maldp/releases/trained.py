@@ -70,7 +70,7 @@ class Release(Mechanism):
         return values.reshape(*values.shape[:-3], np.prod(values.shape[-3:]))
 
     def _live_part(self, outcomes: Floats) -> Floats:
-        """NaN where something was sent on a coordinate that should carry nothing."""
+        """The live coordinates of each outcome; NaN where something was sent on another one."""
         sent = outcomes.compress(self.live, axis=1)
         sent[outcomes[:, ~self.live].any(axis=1)] = np.nan
         return sent
@@ -152,7 +152,24 @@ def release_on(aux: Aux, pair: WorstPair) -> Release:
 
 
 def trained_release(setup: Setup, *, episodes: int = 10**9, seed: int = 0) -> Release:
-    """What all agents send for the last user of a training run, on the worst pair of trajectories."""
+    """Train a learner, and make an audit target of what all agents send for its last user.
+
+    Args:
+        setup: What to train. It must add noise.
+        episodes: How many users the learner serves.
+        seed: The seed of the training run.
+
+    Returns:
+        A `Mechanism` that runs the learner's own release code on the two trajectories whose releases lie
+        farthest apart. `audit` and `profile_of` take it as it is.
+
+    Example:
+        >>> from madp_audit import ApproximateDP
+        >>> from madp_audit.accounting import profile_of
+        >>> release = trained_release(Setup(noise="laplace", horizon=3), episodes=10)
+        >>> profile_of(release).satisfies(ApproximateDP(1.0))
+        True
+    """
     training = run_training(setup, episodes=episodes, seeds=1, seed=seed, workers=1)
     aux = training.aux[0]
     return release_on(aux, worst_pair(aux, training.environments[0], ALL_AGENTS))

@@ -38,7 +38,7 @@ class ReleaseAuditor:
     rng: np.random.Generator
 
     def release_row(self, scope: Scope) -> Row:
-        """The learner's release code, for the user and the pair of trajectories that are hardest to hide."""
+        """Audit the release code, for the user and the pair of trajectories that are hardest to hide."""
         pairs = [(user, worst_pair(user.aux, user.environment, scope)) for user in self.users]
         user, pair = max(pairs, key=lambda found: found[1].distance)
         release = release_on(user.aux, pair)
@@ -60,7 +60,7 @@ class ReleaseAuditor:
         )
 
     def reward_row(self, scope: Scope) -> Row:
-        """The talk gives this claim no number, so it is held to the guarantee of the releases."""
+        """Audit the reward messages. The talk gives no number, so they are held to the releases' claim."""
         user = self.users[-1]
         message = RewardMessage(user.aux, tuple(range(1 if scope.one_agent else user.aux.model.agents)))
         result = self._audit(message, message.worst_pair(user.environment), _MESSAGE_DRAWS, floats="skip")
@@ -74,7 +74,7 @@ class ReleaseAuditor:
         )
 
     def bit_row(self) -> Row:
-        """The learner's noise on one number that moves by the whole sensitivity, judged on its bits."""
+        """Audit the bits of the learner's noise on one number that moves by the whole sensitivity."""
         law = law_of(self.users[-1].aux)
         mechanism = Additive(law, 1.0) if isinstance(law, Noise) else law
         pair, draws = mechanism.worst_pair(), self.effort.bit_draws
@@ -149,7 +149,7 @@ class FitsZero:
 
 
 def as_finding_on_bits(result: AuditResult, epsilon_upper: float) -> AuditResult:
-    """An audit of `FitsZero` says nothing about the outputs as real numbers."""
+    """Restate an audit of `FitsZero` as one of float bits. It says nothing about real numbers."""
     witness = replace(result.witness, on_bits=True) if result.witness else None
     return replace(
         result,

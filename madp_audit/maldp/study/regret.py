@@ -53,7 +53,7 @@ class TrainingRun:
 
 
 def run_learner(setup: Setup, effort: Effort, seed: int, rng: np.random.Generator) -> TrainingRun:
-    """All learners with the same `seed` meet the same environments."""
+    """Train one learner and keep some of its users. Learners with one `seed` meet the same environments."""
     environments = [setup.environment(seed, index) for index in range(effort.seeds)]
     calibrated = setup.calibrated(environments[0].model)
     users: list[User] = []

@@ -27,7 +27,7 @@ class Attained:
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """`result` has the audit's lower bounds, and upper bounds that cover every pair of neighbours."""
+    """One audited claim in one setting. The upper bounds of `result` hold for every pair of neighbours."""
 
     id: str
     learner: str
@@ -99,7 +99,7 @@ class LearnerResult:
 
     @property
     def profile(self) -> PrivacyProfile:
-        """Of all agents' release."""
+        """The profile of all agents' release."""
         profile = self.rows[0].result.profile
         assert profile is not None
         return profile
@@ -133,14 +133,14 @@ class Study:
 
     @property
     def target(self) -> ApproximateDP:
-        """Each noise claims the part of this that it is made for."""
+        """The privacy target. Each noise claims the part of it that it is made for."""
         return ApproximateDP(self.baseline.learner.setup.epsilon, self.baseline.learner.setup.delta)
 
     def result_of(self, row: Row) -> LearnerResult:
         return next(each for each in self.learners if each.learner.name == row.learner)
 
     def rows_of(self, claim: TalkClaim) -> list[Row]:
-        """The talk's claim as it stands."""
+        """The rows of the talk's claim as it stands, without its repairs."""
         return [row for row in self.rows if row.id == claim.id and row.repairs is None]
 
     def repairs_of(self, claim: TalkClaim) -> list[Row]:

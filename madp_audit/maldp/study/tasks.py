@@ -30,7 +30,7 @@ def run_study(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Study:
-    """The same seed gives the same numbers, however many workers there are."""
+    """Train and audit every learner, then test the theorems. The number of workers changes no number."""
     alpha, effort = _require_alpha(alpha), QUICK if quick else FULL
     # One bar spans both parts, each in rough proportion to its time.
     share = 0.6 if quick else 0.4
@@ -50,7 +50,7 @@ def audit_learners(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> tuple[LearnerResult, ...]:
-    """`alpha` is split evenly over all audits, so it bounds the chance that any of them is wrong."""
+    """Train and audit each learner. `alpha` is split evenly, so it covers all the audits together."""
     task = partial(
         _audit_learner, effort=effort, seed=seed, alpha=alpha / sum(each.audits for each in learners)
     )
@@ -83,7 +83,7 @@ def _part(progress: Progress, start: float, end: float) -> Progress:
 
 
 def _require_alpha(alpha: float) -> float:
-    """Below the least, a share of it is too small for an audit; from a half on, a one-sided test is void."""
+    """Refuse an alpha whose shares are too small for an audit, or at which a one-sided test is void."""
     if not 1e-50 <= require_alpha(alpha) < 0.5:
         raise UsageError(f"alpha must be below 0.5 and at least 1e-50 for a report, not {alpha!r}")
     return float(alpha)

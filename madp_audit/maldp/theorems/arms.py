@@ -35,7 +35,7 @@ class Probe(Protocol):
 
 
 class Lemmas:
-    """The worst case over all replannings, steps and agents of each run."""
+    """Probes the confidence set and optimism: the worst over all replannings, steps and agents of a run."""
 
     def __init__(self, environments: Sequence[Environment]) -> None:
         self._theta = np.stack([each.theta for each in environments])[:, :, None]
@@ -109,6 +109,8 @@ Choice = TypeVar("Choice")
 
 @dataclass(frozen=True)
 class Arm:
+    """One learner on many seeds. Its repr seeds its draws, so renaming a field changes its numbers."""
+
     setup: Setup
     episodes: int
     seeds: int
@@ -117,6 +119,8 @@ class Arm:
 
 @dataclass(frozen=True)
 class ExperimentConfig:
+    """How much effort the experiments spend, and the error rate of each claim."""
+
     quick: bool
     alpha: float
 
@@ -137,7 +141,7 @@ class ExperimentConfig:
 
 @dataclass(frozen=True)
 class ArmResult:
-    """Every array but `episodes` has a row for each seed."""
+    """What was measured on one arm. Every array but `episodes` has a row for each seed."""
 
     arm: Arm
     episodes: Ints
@@ -166,7 +170,7 @@ class Experiment:
 def measure(
     arms: Iterable[Arm], *, seed: int, workers: int | None, scheduler: str | None, progress: Progress
 ) -> dict[Arm, ArmResult]:
-    """An arm's numbers depend on that arm and the seed, and not on what else is measured."""
+    """Train each arm. Its numbers depend on that arm and the seed, and not on what else is measured."""
     tasks = [
         (arm, batch)
         for arm in sorted(dict.fromkeys(arms), key=_size, reverse=True)
@@ -187,7 +191,7 @@ def measure(
 
 
 def _size(arm: Arm) -> int:
-    """Large models go first, so that no worker is left with a long task at the end."""
+    """The size of an arm's model. Large ones go first, so that no worker is left with a long last task."""
     return entries_a_seed(arm.setup.environment(0, 0).model)
 
 

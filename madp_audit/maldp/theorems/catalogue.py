@@ -49,7 +49,29 @@ def run_theorems(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Theorems:
-    """Check the claims named in `only`, by default all of CLAIMS. No claim's result depends on another."""
+    """Test the claims about MA-LDP's regret, confidence sets and consensus on the running learner.
+
+    No claim's result depends on which others are tested.
+
+    Args:
+        quick: Use fewer seeds and shorter grids, which takes seconds and leaves more inconclusive.
+        seed: The same seed gives the same numbers, on any number of workers.
+        alpha: The chance of any wrong verdict on one claim, below 0.5.
+        only: The name of a claim to test, or several, from `CLAIMS`. By default all are tested.
+        workers: How many processes to use. By default a long job gets all cores.
+        scheduler: The address of a Dask scheduler to run on instead.
+        progress: Called with updates that have `stage`, `done`, `total` and `detail`.
+
+    Returns:
+        The results, with `topics`, one for each claim, their `checks` and `to_json()`. A check has a
+        `setting`, a `finding` and a `verdict`: supported, contradicted or inconclusive.
+
+    Example:
+        >>> found = run_theorems(quick=True, only="consensus", workers=1)
+        >>> check = found.checks[-1]
+        >>> print(f"{check.setting}: {check.verdict}")
+        both least-squares problems: supported
+    """
     config, experiments = ExperimentConfig(quick, require_alpha(alpha)), _chosen(only)
     if config.alpha >= 0.5:
         raise UsageError(f"alpha must be below 0.5 for one-sided tests, not {alpha!r}")

@@ -15,7 +15,7 @@ FAILURE_CHANCE = 0.05
 
 
 def regret_bound(setup: Setup, episodes: int) -> float:
-    """Without noise, the part that all four bounds share."""
+    """The talk's bound on the cumulative regret. Without noise, it is the part that all four bounds share."""
     model = setup.environment(0, 0).model
     steps, horizon = episodes * model.horizon, model.horizon
     bound = model.dim**1.25 * horizon**1.75 * steps**0.75 * math.log(model.dim * steps / FAILURE_CHANCE)
@@ -69,7 +69,7 @@ def regret_cells(measured: ArmResult, alpha: float, episodes: int | None = None)
 
 
 def true_delta(measured: ArmResult) -> str:
-    """A lower bound that holds at every epsilon."""
+    """A lower bound on delta that holds at every epsilon, as text."""
     log_delta = float(measured.probed["log_delta"].max())
     if -math.inf < log_delta < -700:
         return f"1e{math.floor(log_delta / math.log(10))}"

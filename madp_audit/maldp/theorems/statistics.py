@@ -38,7 +38,7 @@ class UncorrectedTest:
         return self if learnt else replace(self, p_for=1.0, p_against=1.0, refusal=NOT_LEARNT)
 
     def reversed(self) -> "UncorrectedTest":
-        """For the claim that the effect is above the limit."""
+        """The test of the claim that the effect is above the limit."""
         return replace(self, p_for=self.p_against, p_against=self.p_for)
 
 
@@ -51,13 +51,13 @@ def jackknife(effect: Callable[..., Any], *samples: Floats) -> Floats:
 
 
 def interval(values: Floats, alpha: float) -> Interval:
-    """Of the mean."""
+    """The mean of `values`, with its t interval."""
     low, high = _described(values).tconfint_mean(alpha)
     return Interval(float(values.mean()), float(low), float(high))
 
 
 def positive_interval(values: Floats, alpha: float) -> Interval:
-    """Of the mean of positive values, worked out on the log scale so that it stays positive."""
+    """The mean of positive values, with an interval from the log scale, so that it stays positive."""
     return _exp(interval(jackknife(np.log, values), alpha))
 
 
@@ -130,7 +130,7 @@ class Hypothesis:
 
 
 def judge(claim: str, hypotheses: Sequence[Hypothesis], alpha: float) -> tuple[Check, ...]:
-    """Holm's correction covers both directions of every test of the claim."""
+    """Give each hypothesis its verdict, with Holm's correction over both directions of all their tests."""
     from statsmodels.stats.multitest import multipletests
 
     raw = [p for hypothesis in hypotheses for test in hypothesis.tests for p in (test.p_for, test.p_against)]

@@ -26,7 +26,7 @@ def overview(study: Study) -> str:
 
 
 def study_summary(study: Study, width: int | None = None) -> str:
-    """For the terminal. Without a `width`, each claim is one line."""
+    """The headlines as text for a terminal. Without a `width`, each claim is one line."""
     lines = [
         f"{each.badge.word:<{_VERDICT_COLUMN}}{each.title.text}. {each.text} {each.advice}".rstrip()
         for each in headlines(study)
@@ -93,7 +93,7 @@ def _fails(claim: TalkClaim, rows: Sequence[Row], study: Study) -> str:
 
 
 def _repair_advice(claim: TalkClaim, study: Study) -> str:
-    """Only a repair whose rows are all verified is recommended."""
+    """A sentence that recommends the repairs of `claim` whose rows are all verified."""
     rows = study.repairs_of(claim)
     unproved = {row.learner for row in rows if row.result.verdict is not Verdict.VERIFIED}
     proved = {row.learner: study.result_of(row) for row in rows if row.learner not in unproved}

@@ -51,7 +51,7 @@ def theorems_section(theorems: Theorems) -> Section:
 
 
 def claimed(checks: Iterable[Check]) -> list[Check]:
-    """The talk claims nothing for a control, so it counts neither way."""
+    """The checks that are no controls. The talk claims nothing for a control, so it counts neither way."""
     return [check for check in checks if not check.control]
 
 
