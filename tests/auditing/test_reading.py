@@ -6,6 +6,7 @@ import json
 import logging
 import pickle
 import sys
+from collections import UserString
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -133,6 +134,8 @@ HOLDERS = {
         kind.__name__: kind
         for kind in (Printing, Convertible, Interfaced, Floating, Iterated, Predictor, Nested)
     },
+    "UserString": lambda x: UserString(f"total {x}"),
+    "middle bit in an array": lambda x: np.array([2**63 + x * 2**33], dtype=np.uint64),
     "bound method": lambda x: Predictor(x).__call__,
     "partial": lambda x: partial(np.add, np.arange(2000) + x * (np.arange(2000) == 1000)),
     "buffer": lambda x: pickle.PickleBuffer(bytes([7, x])),

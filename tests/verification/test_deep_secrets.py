@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from madp_audit import Verdict, Witness, audit, replay
-from madp_audit.auditing.attacks import Training, parts_that_change
+from madp_audit.auditing.attacks import Training, marginal_attacks, parts_that_change
 from madp_audit.auditing.outcomes import Outcomes
 
 COLOURS = ["red", "green", "blue", "black", "grey"]
@@ -72,9 +72,17 @@ SECRETS = {
     "word": lambda x, rng: " ".join(among(colours, rng, COLOURS[x])),
     "base64": lambda x, rng: base64.b64encode(rng.bytes(60) + bytes([200 * x]) + rng.bytes(20)),
     "text that is not ASCII": lambda x, rng: f"{'é' * rng.integers(40)} {among(noise, rng, x)}".encode(),
-    "bit": lambda x, rng: int.from_bytes(rng.bytes(31) + bytes([rng.integers(128) * 2 + x]) + rng.bytes(31)),
+    "bit": lambda x, rng: int.from_bytes(
+        rng.bytes(31) + bytes([rng.integers(128) * 2 + x]) + rng.bytes(31), "big"
+    ),
     "decimal digit": lambda x, rng: int(
         "".join(map(str, [*rng.integers(1, 10, 30), x, *rng.integers(10, size=30)]))
+    ),
+    "bit of a number in text": lambda x, rng: json.dumps(
+        {"mask": int.from_bytes(rng.bytes(20), "big") & ~(2**80) | x << 80}
+    ),
+    "digit of a short integer": lambda x, rng: int(
+        rng.integers(10**5) * 10**5 + x * 10**4 + rng.integers(10**4)
     ),
     "value under a random key": lambda x, rng: under_random_keys(
         among(noise, rng, 9 * x + rng.random()), rng
@@ -136,6 +144,13 @@ def test_a_column_past_those_that_are_read_on_every_draw_is_searched(monkeypatch
         return {"id": letters(rng, 8), "values": rng.random(300) + x * (np.arange(300) == 250)}
 
     assert str(training(release, 40).parts.scores[0]) == "y['values'][250]"
+
+
+def test_a_secret_among_very_many_columns_is_tried_even_on_a_handful_of_draws():
+    def release(x, rng):
+        return np.insert(rng.random(5000), 4000, x)
+
+    assert str(next(marginal_attacks(training(release, 4))).score) == "y[4000]"
 
 
 def test_a_counter_deep_in_a_text_is_a_part_that_changes():

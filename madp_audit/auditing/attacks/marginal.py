@@ -4,16 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from madp_audit.auditing.attacks.screening import separations
 from madp_audit.auditing.attacks.training import Attack, Features, Training
+from madp_audit.auditing.outcomes.flatten import EXACT_INTEGERS
 from madp_audit.auditing.scores import Residue, Score
 
 _FEW = 6
 _KEPT_BY_CONTRAST = (3, 2, 1)
 _STRIKING = 5.0
+_FEWEST_TO_RANK = 32
 _ROWS_GLANCED_AT = 4000
 _SPARSE_BELOW = 0.1
 _MOST_SPARSE = 8
 _NARROW = 1e-7
+_MANY_DIGITS = 1e4
 _MOST_PARTS = 4
 _FIRST_RESIDUES = 32
 _LATER_RESIDUES = 4
@@ -41,7 +45,9 @@ def screened(features: Features) -> list[Score]:
     places = (
         place for ranking, most in zip(rankings, _KEPT_BY_CONTRAST, strict=True) for place in ranking[:most]
     )
-    return [features.scores[place] for place in dict.fromkeys(places)]
+    sides = features.sides
+    clearest = [int(np.argmax(separations(*sides)))] if len(sides[0]) < _FEWEST_TO_RANK else []
+    return [features.scores[place] for place in dict.fromkeys([*clearest, *places])]
 
 
 def _sparse(columns: Features) -> list[Score]:
@@ -87,4 +93,7 @@ def _residues(columns: Features) -> Iterator[Score]:
         # Within one turn, a remainder is the number in stranger words, unless it removes a huge offset.
         if gaps.sum() > _NARROW * np.abs(values[np.isfinite(values)]).max():
             moduli = [modulus for modulus in moduli if modulus < gaps.sum()]
+        if gaps.sum() < EXACT_INTEGERS and gaps.sum() > _MANY_DIGITS and not (gaps % 1).any():
+            # Under the remainder by a power of ten, a middle digit comes first.
+            moduli += [10.0**digits for digits in range(1, int(np.log10(gaps.sum())) + 1)]
         yield from (Residue(score, modulus) for modulus in dict.fromkeys(moduli))

@@ -114,14 +114,15 @@ def _most_rows(draws: int) -> int:
 def later_numbers(sides: Sides) -> list[Score]:
     """The numbers in texts that come after those with columns, so that attacks can combine them too."""
     layouts = [side.layouts[form] for side in sides for form in side.form_of_row[:8].tolist()]
-    counts: Counter[str] = Counter()
+    counts: dict[str, list[int]] = {}
     for layout in layouts:
         for path, text in layout.texts.items():
             if len(text) > 2 * NUMBERS_NAMED:
-                counts[path] = max(counts[path], len(layout.first_numbers(text)))
+                counts.setdefault(path, []).append(len(layout.first_numbers(text)))
     scores: list[Score] = []
-    for path, count in counts.items():
-        places = range(NUMBERS_NAMED, count)[: NUMBERS_KEPT - len(scores)]
+    for path, own in counts.items():
+        # Only those that most texts reach: a rare one adds more luck than evidence to a sum.
+        places = range(NUMBERS_NAMED, sorted(own)[len(own) // 4])[: NUMBERS_KEPT - len(scores)]
         scores += [InText(path, None, WHOLE, 0, NUMBER, place) for place in places]
     return scores
 
@@ -272,7 +273,7 @@ def _pieces(head: _Head, split: str, addresses: list[list[Address]]) -> Iterator
             cut = list(SPLITS[split](text_at(layout, *address) or ""))
             pieces += [((address, key), piece, second) for key, piece in dict(reversed(cut)).items()]
     yield from _units(pieces, head.rows, split, CHARACTER, both_ends=split in (WHOLE, "fields"))
-    if split not in ("words", "last words"):
+    if split not in ("words", "last words", "bits"):
         yield from _units(pieces, head.rows, split, NUMBER, both_ends=False)
 
 

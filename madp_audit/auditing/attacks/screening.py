@@ -28,6 +28,25 @@ def contrasts(first: Floats, second: Floats) -> Floats:
     return np.array([bulk, ends, missing])
 
 
+def separations(first: Floats, second: Floats) -> Floats:
+    """The distance between the means over the spread. On few draws it breaks the ties among ranks."""
+    with np.errstate(all="ignore"):
+        ratios = np.abs(first.mean(axis=0) - second.mean(axis=0)) / (first.std(axis=0) + second.std(axis=0))
+    return np.nan_to_num(ratios)
+
+
+def association(values: Floats, others: Floats) -> float:
+    """Cramér's V of the two, each cut at its quartiles: 0 if independent, 1 if one decides the other."""
+    rows, columns = (
+        np.unique(np.searchsorted(np.sort(own)[len(own) * np.arange(1, 4) // 4], own), return_inverse=True)[1]
+        for own in (values, others)
+    )
+    table = np.zeros((rows.max() + 1, columns.max() + 1))
+    np.add.at(table, (rows, columns), 1)
+    excess = (table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1
+    return float(np.sqrt(max(excess, 0) / max(min(table.shape) - 1, 1)))
+
+
 def z_scores(hits: Floats, other_hits: Floats, draws: int, other_draws: int) -> Floats:
     pooled = (hits + other_hits) / (draws + other_draws)
     variance = pooled * (1 - pooled) * (1 / draws + 1 / other_draws)

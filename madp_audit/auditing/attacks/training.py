@@ -9,7 +9,7 @@ import numpy as np
 from madp_audit.auditing.attacks.flags import telling_flags
 from madp_audit.auditing.attacks.parts import Findings, later_numbers, search_parts
 from madp_audit.auditing.attacks.repeated import counted_rows, counted_values
-from madp_audit.auditing.attacks.screening import contrasts
+from madp_audit.auditing.attacks.screening import association, contrasts
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Column, Fact, Score, Summary
 from madp_audit.auditing.scores.features import SUMMARIES, read_all
@@ -18,7 +18,9 @@ from madp_audit.auditing.scores.score import Floats
 _MOST_LOOKUPS = 1_000_000
 _FEWEST_COLUMNS = 96
 _MOST_FACTS = 24
-_ROWS_COMPARED = 512
+_ROWS_COMPARED = 1024
+_COLUMNS_COMPARED = 3
+_SAME_LEAK = 0.4
 _CELLS_SCREENED = 1_000_000
 _CELLS_SEARCHED_FOR_FLAGS = 60_000
 
@@ -82,11 +84,6 @@ class Features:
         return self.take(np.argsort(-self.contrasts.max(axis=0), kind="stable")[:most])
 
 
-def _signatures(features: Features) -> list[bytes]:
-    """Equal for features that agree on the first draws."""
-    return [own.tobytes() for own in np.concatenate([side[:_ROWS_COMPARED] for side in features.sides]).T]
-
-
 def _differs(values: Floats, row: Floats) -> np.ndarray:
     return np.where(np.isnan(row), ~np.isnan(values).all(axis=0), (values != row).any(axis=0))
 
@@ -133,9 +130,19 @@ class Training:
         parts = Features.read(self.findings.striking, self.outcomes)
         if not len(parts):
             return parts
-        known = set(_signatures(self.columns))
-        firsts = {own: place for place, own in reversed(list(enumerate(_signatures(parts))))}
-        return parts.take(np.array(sorted(firsts[own] for own in firsts.keys() - known), dtype=np.intp))
+        # A digit of a number that has a column would only compete with it, and win by luck.
+        known = self.columns.telling(_COLUMNS_COMPARED) if len(self.columns) else self.columns
+        both = known + parts if len(known) else parts
+        strength, glance = both.contrasts.max(axis=0), both.sides[0][:_ROWS_COMPARED].T
+        new = [
+            place
+            for place in range(len(known), len(both))
+            if not any(
+                strength[place] <= strength[other] and association(glance[place], glance[other]) > _SAME_LEAK
+                for other in range(len(known))
+            )
+        ]
+        return both.take(np.array(new, dtype=np.intp))
 
     @cached_property
     def spread(self) -> Features:

@@ -41,7 +41,7 @@ TOO_WIDE = (
 _REMEDY = "Return the numbers or text that it releases."
 _HEX_PLACE = re.compile(r" at 0x[0-9a-fA-F]+")
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{8,16}\b")
-_PRINTED_ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{8,16}(?=>)")
+_PRINTED_ADDRESS = re.compile(r"(?<= at 0x)(?:[0-9a-fA-F]{8,16}(?=>)|[0-9a-fA-F]{12,16}\b)")
 _LONG_FLOAT = re.compile(r"(?<![\w.])(?=[\d.]{14,22}(?![\d.]))\d+\.\d+")
 # Long enough that random bytes all but never pass for text.
 _SHORTEST_ENCODED = 16
@@ -50,12 +50,21 @@ _ENCODED_TEXT = re.compile(rb"[\t\n\r -~]{%d,}" % _SHORTEST_ENCODED)
 _LONGEST_WORD = 32
 _BASE_MESSAGE, _BASE_REPR = 500, 10_000
 _FLOAT_DIGITS = 15
+# The bits of a long integer are always read. Its decimal digits repeat them, at ten times the cost.
+_DIGITS_A_WORD, _MOST_DIGITS = 10, 20_000
 _MOST_DENSE_CELLS = 4096
 _MOST_NAMES_NOTED = 4
 _ATOMS = frozenset({float, int, bool, str, type(None)})
 _PLAIN = (numbers.Number, str, bytes, list, tuple, dict, set, type(None))
 _BUILT_IN = (int, float, str, bytes, list, tuple, dict, set, frozenset)
-_CONVERSIONS = {"__float__": float, "__index__": int, "__int__": int, "__bool__": bool, "__bytes__": bytes}
+_CONVERSIONS = {
+    "__float__": float,
+    "__index__": int,
+    "__int__": int,
+    "__bool__": bool,
+    "__len__": len,
+    "__bytes__": bytes,
+}
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _USUAL_TENSORS = ("torch.float32", "torch.int64", "torch.bool")
 # Scikit-learn keeps the trees of some models under private names, although they are what it predicts with.
@@ -94,13 +103,14 @@ def require_size(parts: int) -> None:
 class _Reader:
     """Walks one outcome. In a note, {} stands for the value that is being walked."""
 
-    __slots__ = ("characters", "leaves", "notes", "within")
+    __slots__ = ("characters", "in_array", "leaves", "notes", "within")
 
     def __init__(self) -> None:
         self.leaves: list[float] = []
         self.notes: list[tuple[str, str]] = []
         self.within: list[Any] = []
         self.characters = 0
+        self.in_array = False
 
     def note(self, kind: str, sentence: str) -> None:
         self.notes.append((kind, sentence))
@@ -125,6 +135,8 @@ class _Reader:
             return self._sequence(kind.__name__, value, depth)
         if kind is dict:
             return self._keyed("dict", value.items(), len(value), depth)
+        if kind is set:
+            return self._set(value, depth)
         if _is_numpy(value.__class__):
             return self._array(value, depth)
         return self._guarded(value, depth)
@@ -199,12 +211,18 @@ class _Reader:
             return "int"
         # A float drops the low digits, which may be where the leak is.
         self.leaves.extend((float(max(-(2**1023), min(value, 2**1023))), float(value % 2**32)))
-        words = value.bit_length() // 32 + 1
-        require_size(len(self.leaves) + 10 * words)
-        digits = decimal.Decimal(value).as_tuple().digits
-        packed = value.to_bytes(4 * words, "little", signed=True)
-        self.leaves.extend(map(float, struct.unpack(f"<{words}I", packed)[1:] + digits[::-1]))
-        return ("more", "bigint", (("{}", ("digits", words - 1, len(digits))),))
+        # Both counts follow from the words alone, so that numbers of about one size share a form.
+        words = (value.bit_length() + 31) // 32
+        require_size(len(self.leaves) + words)
+        packed = (value % 2 ** (32 * words)).to_bytes(4 * words, "little")
+        self.leaves.extend(map(float, struct.unpack(f"<{words}I", packed)[1:]))
+        places = _DIGITS_A_WORD * words
+        if self.in_array or len(self.leaves) + places > _MOST_DIGITS:
+            places = 0
+        else:
+            digits = decimal.Decimal(value).as_tuple().digits[::-1]
+            self.leaves.extend(map(float, digits + (0,) * (places - len(digits))))
+        return ("more", "bigint", (("{}", ("digits", words - 1, places)),))
 
     def _string(self, value: str) -> Any:
         if len(value) > _LONGEST_WORD and not value.strip("01"):
@@ -267,7 +285,9 @@ class _Reader:
         if masked and not value.dtype.names and value.mask.any():
             self.note(SKIPPED, "The data under the mask of {} were not read.")
         if value.ndim:
+            self.in_array = kind == "int"
             form = self._sequence("array", value.tolist(), depth)
+            self.in_array = False
         else:
             form = self.walk(float(value) if kind == "float" else value.tolist(), depth + 1)
         return self._more(form, {"{}.dtype.names": value.dtype.names}, depth) if value.dtype.names else form
@@ -302,6 +322,8 @@ class _Reader:
         name = type(value).__name__
         if isinstance(value, (bytes, bytearray)):
             return self._bytes(value, extras)
+        if isinstance(value, UserString):
+            return self._string(value.data)
         if _is_table(value):
             return self._table(value, extras, depth)
         if isinstance(value, Mapping):
@@ -309,9 +331,7 @@ class _Reader:
         if isinstance(value, tuple) and hasattr(value, "_asdict"):
             return self._fields(name, value._asdict(), depth)
         if isinstance(value, (set, frozenset)):
-            # A set's order comes from hashing, which differs between processes.
-            require_size(len(value))
-            return self._sequence(name, sorted(value, key=lambda item: self._sort_key(item, depth)), depth)
+            return self._set(value, depth)
         if isinstance(value, Iterator):
             if hasattr(value, "getvalue"):  # a file in memory, which may stand at its end
                 extras["{}.getvalue()"] = value.getvalue()
@@ -325,7 +345,17 @@ class _Reader:
             return self._sequence(name, _as_array(value).tolist(), depth) if value.ndim else None
         return None
 
+    def _set(self, items: Collection[Any], depth: int) -> Any:
+        """Its own order comes from hashing, which differs between processes."""
+        require_size(len(items))
+        ordered = sorted(items, key=lambda item: self._sort_key(item, depth))
+        return self._sequence(type(items).__name__, ordered, depth)
+
     def _sort_key(self, item: Any, depth: int) -> tuple[str, list[float], str]:
+        if type(item) in _ATOMS:
+            form, leaves = flatten(item)
+            if form[0] != "more":
+                return repr(form), leaves, ""
         reader = _Reader()
         reader.within = self.within
         form = reader.walk(item, depth + 1)

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 
 Pieces = Iterable[tuple[str | int, str]]
 
 NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?")
 _WORD = re.compile(r"\w+")
+_INTEGER = re.compile(r"(?<![\w.])\d{3,}(?![\w]|\.\d)")
 _NAME = re.compile(r"\b[^\W\d]\w*")
 # A field runs up to a bracket or separator that is not in quotes. It may begin with its key.
 _FIELD = re.compile(
@@ -65,6 +67,11 @@ def _fields(text: str) -> Iterator[tuple[str, str]]:
             path, place = f"[{line}]", 0
 
 
+def _binary_digits(text: str) -> Pieces:
+    """Each longer whole number in binary, the lowest digit first. `int` alone refuses very long ones."""
+    return enumerate(f"{int(Decimal(digits)):b}"[::-1] for digits in _INTEGER.findall(text))
+
+
 WHOLE = "whole"
 SPLITS: dict[str, Callable[[str], Pieces]] = {
     WHOLE: lambda text: [(0, text)],
@@ -73,4 +80,5 @@ SPLITS: dict[str, Callable[[str], Pieces]] = {
     "fields": _fields,
     "after": _after_names,
     "lines": _words_of_lines,
+    "bits": _binary_digits,
 }

@@ -12,6 +12,12 @@ from madp_audit.auditing.outcomes.text import SPLITS, WHOLE, numbers_in
 from madp_audit.auditing.scores.score import Floats, Score
 
 CHARACTER, NUMBER, SUMMARY = "character", "number", "summary"
+_PIECE_NAMES = {
+    **dict.fromkeys(("words", "last words", "lines"), "word"),
+    "fields": "the field",
+    "after": "the text after",
+    "bits": "the reversed binary form of long integer",
+}
 _SUMMARY_NAMES = ("smallest number", "largest number", "sum of the numbers")
 
 
@@ -43,8 +49,8 @@ class InText(Score):
     def __str__(self) -> str:
         text = self.path if self.string is None else f"{_nth('text or key', self.string)} in {self.path}"
         if self.split != WHOLE:
-            named = {"fields": "the field", "after": "the text after", "lines": "word"}.get(self.split)
-            piece = _nth("word", self.key) if isinstance(self.key, int) else f"{named} {self.key}"
+            named = _PIECE_NAMES[self.split]
+            piece = _nth(named, self.key) if isinstance(self.key, int) else f"{named} {self.key}"
             text = f"{piece} in {text}"
         if self.unit == CHARACTER:
             return f"the code of {_nth(CHARACTER, self.place)} of {text}"
