@@ -15,6 +15,10 @@ from madp_audit.errors import UsageError
 
 @dataclass(frozen=True)
 class Drawing:
+    attack: Annotated[
+        str | None,
+        Option(metavar="FILE.py:FUNCTION", help="Your own attack: a function from an output to numbers."),
+    ] = None
     aux: Annotated[str | None, Option(metavar="JSON", help="Passed to a target that takes `aux`.")] = None
     samples: Annotated[
         int | None,
@@ -48,6 +52,7 @@ class Drawing:
             raise UsageError("give either a target or --cmd, not both")
         return {
             "mechanism": target if self.cmd is None else Command(self.cmd),
+            "attack": self.attack,
             "aux": input_from("--aux", self.aux),
             "samples": self.samples,
             "budget": self.budget,

@@ -64,6 +64,8 @@ def _loosenings(before: Entry, now: Entry) -> Iterator[str]:
         yield f"The claim was loosened from {old} to {new}."
     if before.floats == "fail" != now.floats:
         yield "A leak through float bits no longer fails the claim."
+    if before.scope.get("attack") not in (None, now.scope.get("attack")):
+        yield "The attack was removed or replaced, so a leak that only it shows may pass."
     if before.scope.get("aux") != now.scope.get("aux"):
         yield "aux has changed, so the claim is about another setting."
     if may_be_narrower(before.scope, now.scope):
@@ -73,7 +75,7 @@ def _loosenings(before: Entry, now: Entry) -> Iterator[str]:
 
 
 def may_be_narrower(before: dict[str, Any], now: dict[str, Any]) -> bool:
-    own = {"aux", "mechanism"}
+    own = {"attack", "aux", "mechanism"}
     if before.keys() <= own:  # the target brought its own inputs
         return not now.keys() <= own or before.get("mechanism") not in (None, now.get("mechanism"))
     if any(before[key] != now.get(key) for key in before.keys() & {"neighbours", "declared"}):

@@ -29,6 +29,7 @@ class ClaimSettings(Strict):
     pairs: list[Any] | None = None
     neighbours: dict[str, Any] | None = None
     outputs: list[Any] | None = None
+    attack: Text | None = None
     aux: Any = None
     declared: DeclaredNoise | None = None
     samples: Count | None = None
@@ -75,6 +76,7 @@ class ClaimSettings(Strict):
             neighbours=self.relation,
             outputs=self.output_values,
             declared=self.law,
+            attack=self.attack,
             aux=self.aux_value,
             samples=self.samples,
             budget=self.budget,
@@ -114,6 +116,7 @@ class ClaimSettings(Strict):
             "pairs": [list(map(encode_input, pair)) for pair in self.input_pairs] or None,
             "neighbours": encode_input(self.neighbours),
             "aux": encode_input(self.aux_value),
+            "attack": self.attack,
         }
         if self.declared and not (self.pairs or self.neighbours):
             scope["declared"] = self.declared.model_dump(include={"sensitivity", "norm", "shape", "on_grid"})

@@ -4,18 +4,18 @@ import json
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.documents import plain
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.sources.child import Child, find_program
+from madp_audit.sources.draws import Draws
 from madp_audit.sources.fingerprints import digest
-from madp_audit.sources.target import Target
+from madp_audit.sources.target import CallSettings, Target
 
 MAX_DRAWS_PER_REQUEST = 1000
 _REPLY_BYTES_AIMED_AT = 8 * 2**20
@@ -25,7 +25,18 @@ _BACKSLASH_IS_PLAIN = os.name == "nt"
 
 @dataclass(frozen=True, init=False)
 class Command:
-    """A program and its arguments. A string is split at spaces, honouring quotes; no shell runs."""
+    """A program as a mechanism. It is started once, and no shell runs.
+
+    It reads lines such as {"id": 1, "input": 0, "size": 2, "seed": 7} from standard input, and answers each
+    with one line such as {"id": 1, "outputs": [0.3, -1.2]}.
+
+    Args:
+        argv: The program and its arguments. A string is split at spaces, honouring quotes.
+
+    Example:
+        >>> Command("node 'my job.js' --quiet").argv
+        ('node', 'my job.js', '--quiet')
+    """
 
     argv: tuple[str, ...]
 
@@ -59,27 +70,29 @@ class CommandTarget(Target):
     seedable = False
     batched = True
 
-    def __init__(self, command: Command, aux: Any, timeout: float, folder: str | None = None) -> None:
-        self._folder = folder or os.getcwd()
-        super().__init__(command, aux, timeout, self._folder)
+    def __init__(self, settings: CallSettings, command: Command) -> None:
+        super().__init__(settings, command)
         self.name, self.spec = str(command), command
-        self._aux, self._timeout, self._requests = _sendable(aux), timeout, 0
-        self._argv = [find_program(command.argv[0], self._folder), *command.argv[1:]]
-        self._child = Child(self._argv, self._folder, self.name)
+        self._aux, self._requests = _sendable(settings.aux), 0
+        self._traceback: str | None = None
+        self._argv = [find_program(command.argv[0], settings.folder), *command.argv[1:]]
+        self._child = Child(self._argv, settings.folder, self.name)
 
     def fingerprint(self) -> str:
-        paths = [Path(self._folder, word) for word in self._argv]
+        paths = [Path(self.settings.folder, word) for word in self._argv]
         return digest([self.name, self._aux], filter(os.path.isfile, paths))
 
-    def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
-        x = _sendable(x)
-        with self._child.conversation():
-            return Outcomes.from_values(self._draws(x, rng, size, 1 if singly else MAX_DRAWS_PER_REQUEST))
+    def draw(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool = False) -> Draws:
+        return self._read(self._draws(_sendable(x), rng, size, 1 if singly else MAX_DRAWS_PER_REQUEST))
 
-    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
-        draws = [self._draws(_sendable(x), rng, len(turns), 1) for x, rng in zip(inputs, rngs, strict=True)]
+    def draw_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Draws:
+        each = [self._draws(_sendable(x), rng, len(turns), 1) for x, rng in zip(inputs, rngs, strict=True)]
+        return self._read(next(each[place]) for place in turns)
+
+    def _read(self, outputs: Iterator[Any]) -> Draws:
+        attack = self._attack
         with self._child.conversation():
-            return Outcomes.from_values(next(draws[place]) for place in turns)
+            return replace(Draws.from_values(outputs, attack), traceback=self._traceback)
 
     def close(self) -> None:
         self._child.close()
@@ -97,7 +110,7 @@ class CommandTarget(Target):
         self._requests += 1
         request = {"id": self._requests, "input": x, "size": size, "seed": seed}
         self._child.send(request if self._aux is None else request | {"aux": self._aux})
-        return map(self._outcome, self._outputs(self._child.receive(self._timeout), size))
+        return map(self._outcome, self._outputs(self._child.receive(self.settings.timeout), size))
 
     def _outputs(self, reply: dict[str, Any], size: int) -> list[Any]:
         outputs = reply.get("outputs")
@@ -117,7 +130,7 @@ class CommandTarget(Target):
     def _outcome(self, output: Any) -> Any:
         if type(output) is not dict or output.keys() != {"$error"}:
             return output
-        self.traceback = self.traceback or f"{self.name} reported: {output['$error']}"
+        self._traceback = self._traceback or f"{self.name} reported: {output['$error']}"
         return CommandError(output["$error"])
 
 

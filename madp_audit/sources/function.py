@@ -1,38 +1,35 @@
 """Targets that run in this process."""
 
-import os
 import random
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.parallel.packing import pack
 from madp_audit.parallel.watchdog import watch
 from madp_audit.sources import fingerprints
 from madp_audit.sources.calling import BatchFailed, Caller, Unpacked, WrongBatch
+from madp_audit.sources.draws import Draws
 from madp_audit.sources.loading import LoadFailed, load_function
 from madp_audit.sources.quiet import stdout_to_stderr
-from madp_audit.sources.target import LOADING_GRACE, BatchRaised, Target
+from madp_audit.sources.target import LOADING_GRACE, BatchRaised, CallSettings, Target
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 
 
 class _CalledTarget(Target):
-    _aux: Any
-    _timeout: float
-
     @abstractmethod
     def _load(self) -> Callable[..., Any]: ...
 
     @cached_property
     def _caller(self) -> Caller:
-        return Caller(self._load(), self._aux)
+        return Caller(self._load(), self.settings.aux)
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -55,40 +52,43 @@ class _CalledTarget(Target):
             return False
         return not any(isinstance(part, _GENERATORS) for part in copied)
 
-    def sample(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool) -> Outcomes:
-        caller = self._caller
+    def draw(self, x: Any, rng: np.random.Generator, size: int, *, singly: bool = False) -> Draws:
+        caller, attack = self._caller, self._attack
         with self._calling() as beat:
             if singly or not caller.batched:
-                return Outcomes.from_values(caller.singles(x, rng, size, beat))
+                draws = Draws.from_values(caller.singles(x, rng, size, beat), attack)
+                return replace(draws, traceback=caller.traceback)
             try:
                 rows = caller.batch(x, rng, size)
             except BatchFailed as error:
                 raise BatchRaised(f"{self.name} raised when asked for {size} draws:\n{error}") from None
-        outcomes = Outcomes.from_values(rows) if isinstance(rows, list) else Outcomes.from_array(rows)
-        return outcomes.untyped() if isinstance(rows, np.ndarray | Unpacked) else outcomes
+        with stdout_to_stderr() if attack else nullcontext():
+            draws = (
+                Draws.from_values(rows, attack) if isinstance(rows, list) else Draws.from_array(rows, attack)
+            )
+        return replace(draws, typed=not isinstance(rows, np.ndarray | Unpacked))
 
-    def sample_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Outcomes:
-        caller = self._caller
+    def draw_in_turns(self, inputs: Sequence[Any], rngs: Sequence[Any], turns: list[int]) -> Draws:
+        caller, attack = self._caller, self._attack
         with self._calling() as beat:
-            draws = [caller.singles(x, rng, len(turns), beat) for x, rng in zip(inputs, rngs, strict=True)]
-            return Outcomes.from_values(next(draws[place]) for place in turns)
+            each = [caller.singles(x, rng, len(turns), beat) for x, rng in zip(inputs, rngs, strict=True)]
+            draws = Draws.from_values((next(each[place]) for place in turns), attack)
+        return replace(draws, traceback=caller.traceback)
 
     @contextmanager
     def _calling(self) -> Iterator[Callable[[], None]]:
         """Gives the function by which each call tells the watchdog that it has begun."""
         try:
-            with stdout_to_stderr(), watch(self._timeout, self.name) as beat:
+            with stdout_to_stderr(), watch(self.settings.timeout, self.name) as beat:
                 yield beat
         except WrongBatch as error:
             raise TargetError(f"{self.name} {error}") from None
-        finally:
-            self.traceback = self._caller.traceback
 
 
 class FunctionTarget(_CalledTarget):
-    def __init__(self, function: Callable[..., Any], aux: Any, timeout: float) -> None:
-        super().__init__(function, aux, timeout)
-        self._function, self._aux, self._timeout = function, aux, timeout
+    def __init__(self, settings: CallSettings, function: Callable[..., Any]) -> None:
+        super().__init__(settings, function)
+        self._function = function
         self.spec = fingerprints.spec_of(function)
         self.name = self.spec or _describe(function)
 
@@ -96,28 +96,29 @@ class FunctionTarget(_CalledTarget):
         return self._function
 
     def fingerprint(self) -> str:
-        return fingerprints.function_fingerprint(self._function, self._aux)
+        return fingerprints.function_fingerprint(self._function, self.settings.aux)
 
 
 class NamedTarget(_CalledTarget):
     """Travels as its name, so the function need not pickle, and is loaded only where it is used."""
 
-    def __init__(self, spec: str, aux: Any, timeout: float, folder: str | None = None) -> None:
-        self._folder = folder or os.getcwd()
-        fingerprints.require_spec(spec, self._folder)
-        super().__init__(spec, aux, timeout, self._folder)
-        self._aux, self._timeout = aux, timeout
+    def __init__(self, settings: CallSettings, spec: str) -> None:
+        fingerprints.require_spec(spec, settings.folder)
+        super().__init__(settings, spec)
         self.name = self.spec = spec
 
     def _load(self) -> Callable[..., Any]:
         try:
-            with stdout_to_stderr(), watch(self._timeout + LOADING_GRACE, f"the import of {self.name}"):
-                return load_function(self.name, self._folder)
+            with (
+                stdout_to_stderr(),
+                watch(self.settings.timeout + LOADING_GRACE, f"the import of {self.name}"),
+            ):
+                return load_function(self.name, self.settings.folder)
         except LoadFailed as error:
             raise UsageError(str(error)) from error.__cause__
 
     def fingerprint(self) -> str:
-        return fingerprints.spec_fingerprint(self.name, self._folder, self._aux)
+        return fingerprints.spec_fingerprint(self.name, self.settings.folder, self.settings.aux)
 
 
 def _describe(function: Any) -> str:

@@ -30,7 +30,7 @@ def _load_beside(path: str) -> Any:
 class _Server:
     def __init__(self) -> None:
         self._calling, self._loading = _load_beside("sources/calling"), _load_beside("sources/loading")
-        self._flatten = _load_beside("auditing/outcomes/flatten").flatten
+        self._flatten = _load_beside("sources/flatten")
         self._decode = _load_beside("neighbours/tagged").decode
         self._name = ""
 
@@ -39,6 +39,8 @@ class _Server:
             yield from self._load(request) if "spec" in request else self._draw(request)
         except self._loading.LoadFailed as error:
             yield {"error": "usage", "message": f"{error} (in {sys.executable})"}
+        except self._flatten.AttackFailed as error:
+            yield {"error": "usage", "message": str(error)}
         except self._calling.WrongBatch as error:
             yield {"error": "target", "message": f"{self._name} {error}"}
         except self._calling.BatchFailed as error:
@@ -52,6 +54,7 @@ class _Server:
     def _load(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         self._name = request["spec"]
         function = self._loading.load_function(self._name, request["folder"])
+        self._attack = request["attack"] and self._loading.load_function(request["attack"], request["folder"])
         self._caller = self._calling.Caller(function, self._decode(request["aux"]))
         if self._caller.seedable and not importlib.util.find_spec("numpy"):
             raise self._loading.LoadFailed(f"{self._name} takes `rng`, which needs numpy")
@@ -66,8 +69,8 @@ class _Server:
             yield from self._in_parts(next(draws[place]) for place in turns)
         elif request["singly"] or not caller.batched:
             yield from self._in_parts(caller.singles(x, rng, size, lambda: None))
-        elif isinstance(rows := caller.batch(x, rng, size), list):
-            unpacked = isinstance(rows, self._calling.Unpacked)
+        elif isinstance(rows := caller.batch(x, rng, size), list) or self._attack:
+            unpacked = type(rows) is not list
             yield from ({**part, "unpacked": unpacked} for part in self._in_parts(iter(rows)))
         else:
             content = base64.b64encode(rows.tobytes()).decode()
@@ -77,13 +80,15 @@ class _Server:
         return importlib.import_module("numpy.random").default_rng(seed) if self._caller.seedable else None
 
     def _in_parts(self, values: Iterator[Any]) -> Iterator[dict[str, Any]]:
-        draws, due = [], time.monotonic() + _REPLY_SECONDS
+        draws, decoded, due = [], [], time.monotonic() + _REPLY_SECONDS
         for value in values:
-            draws.append(self._flatten(value))
+            draws.append(self._flatten.flatten(value))
+            if self._attack:
+                decoded.append(self._flatten.decode(self._attack, value))
             if time.monotonic() > due:
-                yield {"draws": draws, "more": True}
-                draws, due = [], time.monotonic() + _REPLY_SECONDS
-        yield {"draws": draws, "traceback": self._caller.traceback}
+                yield {"draws": draws, "decoded": decoded, "more": True}
+                draws, decoded, due = [], [], time.monotonic() + _REPLY_SECONDS
+        yield {"draws": draws, "decoded": decoded, "traceback": self._caller.traceback}
 
 
 def main() -> None:

@@ -103,6 +103,7 @@ def _saved_witness(result: AuditResult, suite: Suite | None, options: dict[str, 
         return f"The witness was not saved: {error}"
     # What the file cannot hold must be given again.
     again = ", declared=declared" * (options.get("declared") is not None)
+    again += ", attack=attack" * (witness.needs_attack and not witness.attack)
     again += ", aux=aux" * ('"$opaque"' in to_text(witness.to_json()["aux"]))
     if witness.target is None or again:
         return f"Replay in Python: madp_audit.replay({str(path)!r}, mechanism{again})"
@@ -111,10 +112,15 @@ def _saved_witness(result: AuditResult, suite: Suite | None, options: dict[str, 
 
 def _found_from_anywhere(witness: Witness) -> Witness:
     """The witness with its target's full path, as a test may have changed the folder or the import path."""
-    if not isinstance(witness.target, str) or ":" not in witness.target:
-        return witness
-    place, _, name = witness.target.rpartition(":")
+    target, attack = (_full_name(spec, witness.python) for spec in (witness.target, witness.attack))
+    return replace(witness, target=target, attack=attack)
+
+
+def _full_name(spec: Any, python: str | None) -> Any:
+    if not isinstance(spec, str) or ":" not in spec:
+        return spec
+    place, _, name = spec.rpartition(":")
     file = place if place.endswith(".py") else getattr(sys.modules.get(place), "__file__", None) or ""
-    if not file.endswith(".py") or (file != place and (witness.python or is_installed(Path(file)))):
-        return witness
-    return replace(witness, target=f"{Path(file).absolute()}:{name}")
+    if not file.endswith(".py") or (file != place and (python or is_installed(Path(file)))):
+        return spec
+    return f"{Path(file).absolute()}:{name}"

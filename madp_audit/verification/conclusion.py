@@ -26,6 +26,7 @@ class Subject:
     spec: str | Command | None = None
     python: str | None = None
     aux: Any = None
+    attack: str | None = None
 
 
 def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
@@ -96,6 +97,7 @@ def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_b
         subject.aux,
         seen.config.floats,
         seen.first_draws,
+        attack=subject.attack,
     )
 
 

@@ -23,7 +23,7 @@ from madp_audit.sources.fingerprints import digest
 from madp_audit.verification.conclusion import conclude
 from madp_audit.verification.options import Options, seed_of
 from madp_audit.verification.result import AuditResult
-from madp_audit.verification.stored_target import stored_target
+from madp_audit.verification.stored_target import stored_attack, stored_target
 from madp_audit.verification.witness import Unstored, Witness
 
 Fields = ParamSpec("Fields")
@@ -69,6 +69,8 @@ def audit(options: Options) -> AuditResult:
         neighbours: A relation such as AddRemove or Local, in which to search for pairs.
         outputs: Every possible output. With Local over a list, the draws then bound epsilon from above too.
         declared: The Mechanism whose law the code claims to follow. It is tested, and can prove the claim.
+        attack: Your own function from one output to a number or several, or its "file.py:function". It
+            joins the built-in attacks. Use it where you know how to decode an output, as behind a hash.
         aux: Passed to a mechanism that takes `aux`.
         samples: The most draws on any one input. The default is 100,000, or no limit with a `budget`.
         budget: About how long to draw, in seconds or as text such as "30s". Loading the code does not count.
@@ -126,6 +128,8 @@ def _checkpoint(path: Path, target: Target, config: AuditConfig, rng: Any) -> Ch
         "options": repr((config.floats, config.early_stop)),
         "seed": repr(rng) if isinstance(rng, int) else "any",
     }
+    if attack := target.settings.attack:
+        settings["target"] = digest([settings["target"], attack.fingerprint()], [])
     return Checkpoint(path, settings)
 
 
@@ -136,9 +140,9 @@ def replay(witness: Witness | str | os.PathLike[str], mechanism: Any = None, **o
         witness: A Witness, or the path of a saved one.
         mechanism: The code to test. The default is the witness's own target, if that is a built-in or a
             function that a file under the current folder defines with `def`.
-        **options: As for `audit`: `claim`, `declared`, `aux`, `samples`, `budget`, `alpha`, `rng`, `floats`,
-            `early_stop`, `workers`, `scheduler`, `python`, `timeout`, `isolate` and `progress`. The claim,
-            aux and floats default to the witness's, and `samples` to a few times its draws.
+        **options: As for `audit`: `claim`, `declared`, `attack`, `aux`, `samples`, `budget`, `alpha`, `rng`,
+            `floats`, `early_stop`, `workers`, `scheduler`, `python`, `timeout`, `isolate` and `progress`.
+            The claim, attack, aux and floats default to the witness's, and `samples` to a few times its own.
 
     Returns:
         A result about this one event, so `not_refuted` says only that this leak is gone.
@@ -159,6 +163,8 @@ def replay(witness: Witness | str | os.PathLike[str], mechanism: Any = None, **o
         raise UsageError("the witness could not store its aux, so give it again")
     if mechanism is None:
         given = replace(given, mechanism=stored_target(found, folder, given.python))
+    if found.needs_attack and given.attack is None:
+        given = replace(given, attack=stored_attack(found, folder))
     return run_replay(found, given)
 
 
@@ -168,6 +174,8 @@ def run_replay(witness: Witness, options: Options) -> AuditResult:
         raise UsageError(
             "the witness holds an input that cannot be rebuilt from JSON, so it cannot be replayed"
         )
+    if witness.needs_attack and options.attack is None:
+        raise UsageError("the witness's event is about the user's own attack, and none is given")
     if options.samples is None and options.budget is None:
         draws = witness.evidence.draws
         options = replace(options, samples=max(min(_MORE_DRAWS * draws, _PLENTY), draws, _FEWEST))

@@ -1,7 +1,7 @@
 """The options of an audit, and the checks on them that come before any long work."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
@@ -39,6 +39,7 @@ class Options:
     neighbours: Any = None
     outputs: Any = None
     declared: Mechanism | None = None
+    attack: Callable[[Any], Any] | str | None = None
     aux: Any = None
     samples: int | None = None
     budget: float | str | None = None
@@ -58,9 +59,12 @@ class Options:
         """The code to audit, not loaded yet, and how a result names it."""
         entry, python = built_in(self.mechanism), self.python
         code = entry.function if entry else self.mechanism
-        target = make_target(code, aux=self.aux, python=python, timeout=self.timeout)
+        target = make_target(code, aux=self.aux, attack=self.attack, python=python, timeout=self.timeout)
         name, spec = (self.mechanism, self.mechanism) if entry else (target.name, target.spec)
-        return target, Subject(name, spec, os.fspath(python) if python else None, self.aux)
+        attack = target.settings.attack and target.settings.attack.spec
+        return target, Subject(
+            name, spec, os.fspath(python) if python else None, self.aux, attack and str(attack)
+        )
 
     def config(self, target: Target) -> AuditConfig:
         """What the auditor is asked. A built-in target brings its own claim and inputs, a law its pair."""

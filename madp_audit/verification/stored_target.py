@@ -37,16 +37,27 @@ def stored_target(witness: Witness, folder: Path, python: Any) -> str:
         raise _untrusted("a witness may not start a program", "--cmd", str(spec))
     if witness.python and python is None:
         raise _untrusted("a witness may not start a program", "--python", str(witness.python))
+    return _own_function(spec, folder, "--target") if spec.rpartition(":")[0] else spec
+
+
+def stored_attack(witness: Witness, folder: Path) -> str:
+    """The "file.py:function" of the user's attack that the witness's event is about, under the same rule."""
+    if not witness.attack:
+        raise UsageError(
+            "the witness's event is about an attack without a name, so give it again as `attack`"
+        )
+    return _own_function(witness.attack, folder, "--attack")
+
+
+def _own_function(spec: str, folder: Path, option: str) -> str:
     place, _, name = spec.rpartition(":")
-    if not place:
-        return spec
     file = next(filter(os.path.isfile, _files(place, folder)), None)
     if file is None and place.endswith(".py"):
-        raise UsageError(f"cannot find {place}, which the witness names; give the target with --target")
+        raise UsageError(f"cannot find {place}, which the witness names; give it with {option}")
     if fault := _fault(file, name) if file else f"no file here is the module {place}":
         rule = "a witness alone runs only a function that a file under the current folder defines with `def`"
         trusted = f"{file}:{name}" if place.endswith(".py") else spec
-        raise _untrusted(f"{rule}, and {fault}", "--target", trusted)
+        raise _untrusted(f"{rule}, and {fault}", option, trusted)
     return f"{file}:{name}"
 
 

@@ -28,6 +28,7 @@ class Witness:
 
     target: a name under which the audited code can be found again, if it has one.
     swapped: the audit had the pair in the other order, which a score may depend on.
+    attack: the name of the user's attack in the audit, if it had one with a name.
     folder: where the audit ran, and so where a relative target is. It is not stored.
     """
 
@@ -43,6 +44,7 @@ class Witness:
     aux: Any = field(default=None, repr=False)
     floats: str = "report"
     first_draws: FirstDraws | None = field(default=None, repr=False)
+    attack: str | None = field(default=None, kw_only=True)
     folder: Path = field(default_factory=Path.cwd, repr=False, kw_only=True)
 
     @property
@@ -52,6 +54,11 @@ class Witness:
     @property
     def refutes_claim(self) -> bool:
         return refutes(self.evidence, self.claim)
+
+    @property
+    def needs_attack(self) -> bool:
+        """Whether the event is about what the user's own attack returns."""
+        return bool(self.stored_event["score"]["kind"] == "attack")
 
     def event(self, declared: Mechanism | None = None) -> Event:
         first, second = self.pair[::-1] if self.swapped else self.pair
@@ -64,13 +71,18 @@ class Witness:
         """
         words = ["madp-audit", "replay", os.fspath(path)]
         if isinstance(self.target, Command):
-            return [*words, "--cmd", str(self.target)]
-        place, _, name = (self.target or "").rpartition(":")
+            words += ["--cmd", str(self.target)]
+        elif ":" in (self.target or ""):
+            words += ["--target", self._from_here(str(self.target))]
+        if self.needs_attack and self.attack:
+            words += ["--attack", self._from_here(self.attack)]
+        return words + (["--python", self.python] if self.python else [])
+
+    def _from_here(self, spec: str) -> str:
+        place, _, name = spec.rpartition(":")
         if place.endswith(".py") and self.folder != Path.cwd():
             place = os.fspath(self.folder / place).removeprefix(os.getcwd() + os.sep)
-        if place:
-            words += ["--target", f"{place}:{name}"]
-        return words + (["--python", self.python] if self.python else [])
+        return f"{place}:{name}"
 
     def __str__(self) -> str:
         counts = self.evidence
@@ -99,7 +111,7 @@ class Witness:
             "first_draws": first and {"input": _encoded(first.input), **asdict(first.mark)},
             "event": self.stored_event,
         }
-        return plain(document)
+        return plain(document | ({"attack": self.attack} if self.needs_attack else {}))
 
     @classmethod
     def from_json(cls, document: Any, name: str = "the witness") -> "Witness":
@@ -133,10 +145,10 @@ def require_replaceable(path: Path) -> None:
 
 def _witness_from(document: Any) -> Witness:
     first, second = map(_decoded, document["pair"])
-    evidence, target = EventCounts(**document["counts"]), document["target"]
+    evidence, target, attack = EventCounts(**document["counts"]), document["target"], document.get("attack")
     in_range = 0 <= evidence.hits <= evidence.draws and 0 <= evidence.other_hits <= evidence.other_draws
     shares = 0 < evidence.alpha < 1 and 0 < evidence.weight < 1
-    if not (in_range and shares and isinstance(target, str | list | None)):
+    if not (in_range and shares and isinstance(target, str | list | None) and isinstance(attack, str | None)):
         raise ValueError("its counts or its target are not valid")
     return Witness(
         (first, second),
@@ -151,6 +163,7 @@ def _witness_from(document: Any) -> Witness:
         _decoded(document["aux"]),
         document["floats"],
         _first_draws_from(document["first_draws"]),
+        attack=attack,
     )
 
 

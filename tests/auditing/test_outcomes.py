@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from madp_audit import TargetError
 from madp_audit.auditing.binning import Gaps, cell_counts
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.outcomes.flatten import flatten
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.auditing.scores.digits import lowest_bit
+from madp_audit.sources.draws import Draws
+from madp_audit.sources.flatten import flatten
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.binary(max_size=3),
@@ -34,7 +35,7 @@ class Release:
 @given(st.lists(VALUES, min_size=1, max_size=5))
 def test_an_outcome_is_read_the_same_alone_in_a_batch_and_from_another_interpreter(values):
     batch = Outcomes.from_values(values)
-    travelled = Outcomes.from_flat(json.loads(json.dumps([flatten(value) for value in values])))
+    travelled = Outcomes.of(Draws.from_flat(json.loads(json.dumps([flatten(value) for value in values]))))
     numeric, facts = batch.column_counts()
     for row, value in enumerate(values):
         alone = Outcomes.from_values([value])

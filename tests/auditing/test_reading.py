@@ -24,9 +24,11 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from madp_audit.auditing.outcomes import Outcomes, Unread, flatten
+from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.alphabet import Alphabet
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
+from madp_audit.sources import flatten
+from madp_audit.sources.draws import Draws
 
 ROWS = np.arange(16.0).reshape(8, 2)
 
@@ -217,7 +219,7 @@ def test_the_record_survives_every_way_of_passing_outcomes_on():
         outcomes.untyped(),
         pickle.loads(pickle.dumps(outcomes)),
         Outcomes.join([Outcomes.from_values([value]) for value in values]),
-        Outcomes.from_flat(json.loads(json.dumps([flatten.flatten(value) for value in values]))),
+        Outcomes.of(Draws.from_flat(json.loads(json.dumps([flatten.flatten(value) for value in values])))),
     ):
         assert other.unread == outcomes.unread
 

@@ -99,7 +99,7 @@ def test_broken_streams_do_not_fail_the_prints_of_a_target_in_this_process(proce
     Path("chatty.py").write_text(CHATTY)
     Path("draw.py").write_text(
         "import sys, numpy\nfrom madp_audit.sources import make_target\n"
-        "sys.exit(10 + make_target('chatty.py:coin').draw(1, numpy.random.default_rng(), 5).raised)"
+        "sys.exit(10 + bool(make_target('chatty.py:coin').draw(1, numpy.random.default_rng(), 5).traceback))"
     )
     assert process("draw.py", stdout, stderr).returncode == 10
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.sources import Command, child, command, make_target
 
@@ -43,14 +44,14 @@ def test_the_perl_example_draws_geometric_noise(rng):
 def test_input_aux_and_arguments_arrive_as_they_are(program, rng):
     body = 'reply([[r["input"] == [1, "nan"], r["aux"] == {"a": 2}, sys.argv[1] == "$HOME; *"]] * r["size"])'
     with program(body, "$HOME; *", aux={"a": 2}) as target:
-        draws = target.draw((1, math.nan), rng, 2500).grid
+        draws = Outcomes.of(target.draw((1, math.nan), rng, 2500)).grid
     assert draws.shape == (2500, 3)
     assert draws.all()
 
 
 def test_an_error_in_place_of_an_output_is_an_outcome(program, rng):
     with program('reply([{"$error": "overflow"}] * r["size"])') as target:
-        outcomes = target.draw(0, rng, 3)
+        outcomes = Outcomes.of(target.draw(0, rng, 3))
     assert outcomes.raised == 3
     assert "overflow" in outcomes.traceback
 

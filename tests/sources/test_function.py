@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.parallel import open_pool
 from madp_audit.parallel.packing import pack
@@ -35,14 +36,13 @@ def test_rng_size_and_aux_are_passed_only_to_those_who_take_them(rng):
 def test_exceptions_are_outcomes_and_the_first_traceback_is_kept(rng):
     calls = iter([lambda: 1 / 0, lambda: 1.0, lambda: sys.exit(3)])
     target = make_target(lambda x: next(calls)())
-    outcomes = target.draw(0, rng, 3)
+    outcomes = Outcomes.of(target.draw(0, rng, 3))
     assert outcomes.raised == 2
-    assert outcomes.traceback == target.traceback
     assert outcomes.traceback.endswith("ZeroDivisionError: division by zero")
 
 
 def test_a_generator_that_raises_midway_is_an_outcome(rng):
-    assert make_target(lambda x: (1 / value for value in x)).draw([1, 0], rng, 2).raised == 2
+    assert Outcomes.of(make_target(lambda x: (1 / value for value in x)).draw([1, 0], rng, 2)).raised == 2
 
 
 def test_ctrl_c_is_no_outcome(rng):
@@ -77,7 +77,7 @@ def test_a_reused_buffer_does_not_change_earlier_draws(rng):
     buffer = np.zeros(2)
     assert numbers(make_target(lambda x: buffer.__iadd__(1)), 0, rng, 2) == [1, 1, 2, 2]
     batched = make_target(lambda x, size: buffer.__iadd__(1))
-    first = batched.draw(0, rng, 2)
+    first = Outcomes.of(batched.draw(0, rng, 2))
     batched.draw(0, rng, 2)
     assert first.leaves.tolist() == [3, 3]
 
@@ -98,7 +98,7 @@ def test_a_batch_that_raises_can_be_drawn_one_at_a_time(rng):
     target = make_target(fragile)
     with pytest.raises(BatchRaised, match="OverflowError"):
         target.draw(0, rng, 400)
-    outcomes = pickle.loads(pack(target.one_at_a_time())).draw(0, rng, 400)
+    outcomes = Outcomes.of(pickle.loads(pack(target)).draw(0, rng, 400, singly=True))
     assert 55 < outcomes.raised < 145
     assert "OverflowError" in outcomes.traceback
 
@@ -117,7 +117,7 @@ def test_what_the_c_library_buffers_goes_to_stderr_too(rng, capfd):
 
 
 def test_the_timeout_is_for_one_call(rng):
-    assert len(make_target(time.sleep, timeout=0.5).draw(0.02, rng, 35)) == 35
+    assert len(Outcomes.of(make_target(time.sleep, timeout=0.5).draw(0.02, rng, 35))) == 35
     with pytest.raises(TargetError, match="sleep gave no answer"):
         make_target(time.sleep, timeout=0.05).draw(30, rng, 1)
 

@@ -6,6 +6,7 @@ import numpy as np
 import psutil
 import pytest
 
+from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.sources import BatchRaised, make_target
 
@@ -32,9 +33,9 @@ def test_outcomes_are_the_same_as_in_this_process(bare_python, write, rng, capfd
     )
     x = {"items": [b"\x02", float("nan")], 3: ("a",)}
     with closing(make_target("m.py:f", aux=0.1, python=bare_python)) as target:
-        there = target.draw(x, rng, 8)
+        there = Outcomes.of(target.draw(x, rng, 8))
         assert (target.seedable, target.batched, target.function) == (False, False, None)
-    here = make_target("m.py:f", aux=0.1).draw(x, rng, 8)
+    here = Outcomes.of(make_target("m.py:f", aux=0.1).draw(x, rng, 8))
     assert there.forms == here.forms
     assert there.form_of_row.tolist() == here.form_of_row.tolist()
     assert there.leaves.tobytes() == here.leaves.tobytes()
@@ -45,10 +46,10 @@ def test_outcomes_are_the_same_as_in_this_process(bare_python, write, rng, capfd
 def test_a_batched_target_is_seeded_and_may_raise(write):
     write("m.py", "def f(x, rng, size): return 1 / x + rng.random((size, 2), dtype='f4')")
     with closing(make_target("m.py:f", python=sys.executable)) as target:
-        one, same, other = (target.draw(1, np.random.default_rng(s), 5).grid for s in (0, 0, 1))
+        one, same, other = (Outcomes.of(target.draw(1, np.random.default_rng(s), 5)).grid for s in (0, 0, 1))
         with pytest.raises(BatchRaised, match="ZeroDivisionError"):
             target.draw(0, np.random.default_rng(0), 5)
-        assert target.one_at_a_time().draw(0, np.random.default_rng(0), 5).raised == 5
+        assert Outcomes.of(target.draw(0, np.random.default_rng(0), 5, singly=True)).raised == 5
     assert one.shape == (5, 2)
     assert one.tolist() == same.tolist() != other.tolist()
 
@@ -82,5 +83,5 @@ def test_a_missing_interpreter_or_a_nameless_function_is_refused(write):
 def test_numbers_are_read_alike_whatever_else_their_array_holds(write, rng):
     write("m.py", "import numpy as np\ndef f(x, size): return np.array([1] * (size - 1) + [x])")
     with closing(make_target("m.py:f", python=sys.executable)) as target:
-        plain, mixed = (target.draw(last, rng, 3) for last in (2, None))
+        plain, mixed = (Outcomes.of(target.draw(last, rng, 3)) for last in (2, None))
     assert mixed.forms == [*plain.forms, "None"]

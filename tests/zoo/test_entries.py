@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.neighbours import neighbours_from_json
 from madp_audit.sources import make_target
 from madp_audit.zoo import GAUSSIAN_SCALE, TARGETS
@@ -28,7 +29,7 @@ def test_every_entry_runs_on_its_own_neighbours(name):
     assert target.travels
     pairs = entry.pairs or neighbours_from_json(entry.neighbours).pairs()
     for x in (x for pair in pairs for x in pair):
-        outcomes = target.draw(x, np.random.default_rng(0), 3)
+        outcomes = Outcomes.of(target.draw(x, np.random.default_rng(0), 3))
         assert (len(outcomes), outcomes.raised) == (3, 0)
 
 

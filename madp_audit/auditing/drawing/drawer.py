@@ -145,7 +145,7 @@ class Drawer:
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.budget, self.inputs = setup, setup.budget, Inputs()
-        self._stream = Stream(setup.target.one_at_a_time() if setup.singly else setup.target, setup.seed)
+        self._stream = Stream(setup.target, setup.seed, setup.singly)
         self._machines, self._in_turns = setup.machines, setup.in_turns
         self._pools = ExitStack()
         self._pool: Pool | None = None

@@ -4,7 +4,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -50,9 +50,10 @@ def combined(parts: Sequence[Any]) -> Any:
 class Stream:
     target: Target
     seed: tuple[int, ...]
+    singly: bool = False
 
     def draw(self, x: Any, place: tuple[int, ...], size: int) -> Outcomes:
-        return self.target.draw(x, self.generator(place), size)
+        return Outcomes.of(self.target.draw(x, self.generator(place), size, singly=self.singly))
 
     def generator(self, place: tuple[int, ...]) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed[0], spawn_key=(*self.seed[1:], *place)))
@@ -70,7 +71,7 @@ class Opening:
 
 def draw_opening(stream: Stream, x: Any, most: int, seconds: float) -> Opening:
     target, parts = stream.target, []
-    seedable, batched, function = target.seedable, target.batched, target.function
+    seedable, batched, function = target.seedable, target.batched and not stream.singly, target.function
     _opened.add(target)
     deadline = time.monotonic() + seconds
     for step, drawn in enumerate(range(0, min(most, _OPENING_STEP) if seedable else most, _OPENING_STEP)):
@@ -154,12 +155,15 @@ class Request:
     def _in_turns(self, block: int, size: int) -> Iterator[tuple[int, Outcomes]]:
         rngs = [self.stream.generator((*self.stage, number, block)) for number in self.inputs]
         turns = self.stream.generator((*self.stage, _TURNS, block)).permutation(len(rngs) * size) % len(rngs)
-        return enumerate(self.stream.target.draw_in_turns(list(self.inputs.values()), rngs, turns.tolist()))
+        mixed = Outcomes.of(
+            self.stream.target.draw_in_turns(list(self.inputs.values()), rngs, turns.tolist())
+        )
+        return ((place, mixed.take(np.flatnonzero(turns == place))) for place in range(len(rngs)))
 
     def _open(self) -> Mark | None:
         if self.probe is None:
             _opened.add(self.stream.target)
             return None
         # Another seed, so that only a stream of the target's own can match.
-        stream = Stream(self.stream.target, (int(np.random.SeedSequence().entropy),))  # type: ignore[arg-type]
+        stream = replace(self.stream, seed=(int(np.random.SeedSequence().entropy),))  # type: ignore[arg-type]
         return Mark.of(outcome_hashes(draw_opening(stream, *self.probe, np.inf).outcomes))

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madp_audit.auditing.outcomes.batch import Outcomes
-from madp_audit.auditing.outcomes.flatten import base_form
 from madp_audit.auditing.outcomes.forms import numeric_shape, untyped_form
 from madp_audit.auditing.outcomes.hashing import Hashes, outcome_hashes
+from madp_audit.sources.flatten import base_form
 
 UNDECLARED = -1
 

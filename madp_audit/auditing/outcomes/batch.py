@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,21 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.outcomes.flatten import (
-    ARRAY_KINDS,
-    EXACT_INTEGERS,
-    MAX_SEARCHED,
-    TOO_WIDE,
-    OutcomeTooLarge,
-    base_form,
-    flatten,
-    require_size,
-)
-from madp_audit.auditing.outcomes.forms import as_tuples, numeric_shape, unlabelled, untyped_form
+from madp_audit.auditing.outcomes.forms import numeric_shape, unlabelled, untyped_form
 from madp_audit.auditing.outcomes.layout import Layout, layout_of
 from madp_audit.auditing.outcomes.rows import Rows
 from madp_audit.auditing.outcomes.unread import Unread
-from madp_audit.errors import TargetError
+from madp_audit.sources.draws import Draws
+from madp_audit.sources.flatten import base_form
 
 Floats = NDArray[np.float64]
 
@@ -38,57 +28,32 @@ _ALL_READ = Unread()
 
 @dataclass
 class Outcomes:
+    """Draws with their columns. `decoded` has what the user's attack returned for each of them."""
+
     forms: list[Any]
     form_of_row: NDArray[np.intp]
     leaves: Floats
     traceback: str | None = None
     unread: Unread = _ALL_READ
+    decoded: Outcomes | None = None
+
+    @classmethod
+    def of(cls, draws: Draws) -> Outcomes:
+        outcomes = cls(draws.forms, draws.form_of_row, draws.leaves, draws.traceback)
+        outcomes.decoded = cls.of(draws.decoded) if draws.decoded else None
+        if notes := {note for form in draws.forms if form[0] == "noted" for note in form[2]}:
+            # What was not read must not tell outcomes apart.
+            outcomes.unread = Unread.of(notes)
+            outcomes = outcomes._reformed(lambda form: form[1] if form[0] == "noted" else form, draws.leaves)
+        return outcomes if draws.typed else outcomes.untyped()
 
     @classmethod
     def from_values(cls, values: Iterable[Any]) -> Outcomes:
-        """Each value is read before the next is asked for, so a target may reuse its buffer."""
-        try:
-            return cls._collect(("float", (v,)) if type(v) is float else flatten(v) for v in values)
-        except OutcomeTooLarge as error:
-            raise TargetError(str(error)) from None
+        return cls.of(Draws.from_values(values))
 
     @classmethod
-    def from_flat(cls, flattened: Iterable[tuple[Any, Sequence[float]]]) -> Outcomes:
-        """From the results of `flatten`, also after a trip through JSON."""
-        return cls._collect((as_tuples(form), leaves) for form, leaves in flattened)
-
-    @classmethod
-    def from_array(cls, draws: NDArray[Any]) -> Outcomes:
-        """Draws along axis 0. The same as `from_values(draws)`, and far quicker."""
-        kind = ARRAY_KINDS.get(draws.dtype.kind)
-        if kind is None or not draws.size or np.ma.isMaskedArray(draws):
-            return cls.from_values(draws)
-        if kind == "int" and max(-int(draws.min()), int(draws.max())) > EXACT_INTEGERS:
-            return cls.from_values(draws)
-        try:
-            require_size(draws.size // len(draws))
-        except OutcomeTooLarge as error:
-            raise TargetError(str(error)) from None
-        form = kind if draws.ndim == 1 else ("array", kind, draws.shape[1:], draws.dtype.name)
-        # A copy, because the target may write its next batch into the same buffer.
-        leaves = np.array(draws, dtype=np.float64, order="C").ravel()
-        unread = Unread(cut=frozenset([TOO_WIDE])) if draws[0].size > MAX_SEARCHED else _ALL_READ
-        return cls([form], np.broadcast_to(np.intp(0), len(draws)), leaves, unread=unread)
-
-    @classmethod
-    def _collect(cls, flattened: Iterable[tuple[Any, Sequence[float]]]) -> Outcomes:
-        numbering: dict[Any, int] = {}
-        rows = []
-        leaves = array("d")
-        for form, numbers in flattened:
-            rows.append(numbering.setdefault(form, len(numbering)))
-            leaves.extend(numbers)
-        outcomes = cls(list(numbering), np.array(rows, dtype=np.intp), np.array(leaves))
-        if notes := {note for form in numbering if form[0] == "noted" for note in form[2]}:
-            # What was not read must not tell outcomes apart.
-            outcomes.unread = Unread.of(notes)
-            return outcomes._reformed(lambda form: form[1] if form[0] == "noted" else form, outcomes.leaves)
-        return outcomes
+    def from_array(cls, rows: NDArray[Any]) -> Outcomes:
+        return cls.of(Draws.from_array(rows))
 
     @classmethod
     def join(cls, batches: Sequence[Outcomes]) -> Outcomes:
@@ -102,7 +67,9 @@ class Outcomes:
         traceback = next((batch.traceback for batch in batches if batch.traceback), None)
         leaves = np.concatenate([batch.leaves for batch in batches])
         unread = reduce(or_, (batch.unread for batch in batches))
-        return cls(list(numbering), np.concatenate(rows), leaves, traceback, unread)
+        decoded = [batch.decoded for batch in batches if batch.decoded is not None]
+        whole = cls.join(decoded) if len(decoded) == len(batches) else None
+        return cls(list(numbering), np.concatenate(rows), leaves, traceback, unread, whole)
 
     def untyped(self) -> Outcomes:
         """Blind to the kinds of number and of sequence. In an array, one row can change those for all."""
@@ -113,7 +80,7 @@ class Outcomes:
         numbers = [numbering.setdefault(change(form), len(numbering)) for form in self.forms]
         merged = len(numbering) < len(numbers)
         rows = np.array(numbers, dtype=np.intp)[self.form_of_row] if merged else self.form_of_row
-        return Outcomes(list(numbering), rows, leaves, unread=self.unread)
+        return Outcomes(list(numbering), rows, leaves, self.traceback, self.unread, self.decoded)
 
     def __len__(self) -> int:
         return len(self.form_of_row)
@@ -172,13 +139,14 @@ class Outcomes:
         return not whole.all()
 
     def take(self, rows: slice | NDArray[np.intp]) -> Outcomes:
+        beside = (self.traceback, self.unread, None if self.decoded is None else self.decoded.take(rows))
         if (grid := self.grid) is not None:
-            return Outcomes(self.forms, self.form_of_row[rows], grid[rows].ravel(), unread=self.unread)
+            return Outcomes(self.forms, self.form_of_row[rows], grid[rows].ravel(), *beside)
         widths = self.widths[rows]
         shifts = np.repeat(self.starts[rows] - (np.cumsum(widths) - widths), widths)
         used, renumbered = np.unique(self.form_of_row[rows], return_inverse=True)
         leaves = self.leaves[shifts + np.arange(len(shifts))]
-        taken = Outcomes([self.forms[i] for i in used], renumbered, leaves, unread=self.unread)
+        taken = Outcomes([self.forms[i] for i in used], renumbered, leaves, *beside)
         taken.layouts = [self.layouts[i] for i in used]
         return taken
 

@@ -3,10 +3,6 @@
 from typing import Any
 
 
-def as_tuples(form: Any) -> Any:
-    return tuple(map(as_tuples, form)) if isinstance(form, list | tuple) else form
-
-
 def unlabelled(form: Any) -> Any:
     is_series = form[0] == "mapping" and form[1].startswith("Series")
     return ("sequence", "Series", tuple(item for _, item in form[2])) if is_series else form

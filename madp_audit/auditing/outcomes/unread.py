@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from madp_audit.auditing.outcomes.flatten import CUT, SKIPPED
+from madp_audit.sources.flatten import CUT, SKIPPED
 
 _MOST_SENTENCES = 8
 

@@ -1,6 +1,6 @@
 """The most that a log may hold, and how much of it is in memory at once."""
 
-from madp_audit.auditing.outcomes.flatten import MAX_DEPTH
+from madp_audit.sources.flatten import MAX_DEPTH
 
 MAX_FILE_BYTES = 64 * 2**30
 MAX_RECORD_CHARACTERS = 4 * 2**20

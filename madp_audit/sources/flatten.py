@@ -76,6 +76,10 @@ class OutcomeTooLarge(ValueError):
     """An outcome is past a stated limit."""
 
 
+class AttackFailed(Exception):
+    """The user's attack gave no numbers. The message names the cause."""
+
+
 def flatten(value: Any) -> tuple[Any, list[float]]:
     """The form, as nested tuples of strings and whole numbers, and the numbers in reading order."""
     kind = type(value)
@@ -93,6 +97,22 @@ def flatten(value: Any) -> tuple[Any, list[float]]:
         notes = {(kind, sentence.replace("{}", "y")) for kind, sentence in reader.notes}
         form = ("noted", form, tuple(sorted(notes)))
     return form, reader.leaves
+
+
+def decode(attack: Any, value: Any) -> tuple[Any, list[float]]:
+    """What the user's attack makes of an output, as `flatten` gives it. An exception is not shown to it."""
+    try:
+        found = None if isinstance(value, BaseException) else attack(value)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error} on the output {value!r:.80}"
+        raise AttackFailed(
+            f"the attack raised {cause}; where it has no answer, let it return None"
+        ) from error
+    leaves = flatten(found)[1]
+    if found is not None and not leaves:
+        raise AttackFailed(f"the attack must return a number or several, not {found!r:.60}")
+    form = "float" if len(leaves) == 1 else ("array", "float", (len(leaves),), "float64")
+    return form if leaves else "None", leaves
 
 
 def require_size(parts: int) -> None:
