@@ -57,7 +57,7 @@ _MOST_NAMES_NOTED = 4
 _ATOMS = frozenset({float, int, bool, str, type(None)})
 _PLAIN = (numbers.Number, str, bytes, list, tuple, dict, set, type(None))
 _BUILT_IN = (int, float, str, bytes, list, tuple, dict, set, frozenset)
-_CONVERSIONS = {
+_CONVERSIONS: dict[str, Any] = {
     "__float__": float,
     "__index__": int,
     "__int__": int,
