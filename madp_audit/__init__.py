@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from madp_audit.errors import MadpAuditError, TargetError, UsageError
     from madp_audit.neighbours import AddRemove, Local, Numbers, PerUser, Queries, Replace
     from madp_audit.sources import Command
-    from madp_audit.verdict import Verdict
     from madp_audit.verification import (
         AuditResult,
         Interrupted,
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
         replay,
     )
     from madp_audit.verification.assertion import assert_private
+    from madp_audit.verification.verdict import Verdict
 
 __all__ = [
     "AddRemove",
@@ -53,7 +53,6 @@ __all__ = [
 # The quickest to import come first.
 _HOMES = (
     "errors",
-    "verdict",
     "claims",
     "neighbours",
     "sources",

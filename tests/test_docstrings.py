@@ -9,17 +9,12 @@ from pkgutil import resolve_name
 
 import pytest
 
-PENDING = {
-    *("audit", "replay", "assert_private", "audit_samples", "privacy_loss"),
-    *("AuditResult", "Witness", "Verdict", "Interrupted", "Command"),
-}
 OURS = ("madp_audit.", "learners.")
 SECTIONS = (Path(__file__).parents[1] / "docs" / "api.md").read_text().split("\n## ")[1:]
 NAMES = [
     f"{section.split('`')[1]}.{name}"
     for section in SECTIONS
     for name in re.findall(r"`(.*?)`", " ".join(re.findall(r"^\| ([^|]*)", section, re.MULTILINE)))
-    if name not in PENDING
 ]
 
 

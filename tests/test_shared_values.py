@@ -12,7 +12,7 @@ from madp_audit import UsageError
 from madp_audit.claims import ApproximateDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.documents import to_text, write_atomically
 from madp_audit.text import lower_text, upper_text
-from madp_audit.verdict import decide
+from madp_audit.verification.verdict import decide
 
 
 @settings(max_examples=200, derandomize=True)

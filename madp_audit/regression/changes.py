@@ -13,8 +13,8 @@ from madp_audit.regression.config import Config
 from madp_audit.regression.effort import Effort
 from madp_audit.regression.findings import Finding, Kind
 from madp_audit.text import upper_text
-from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult
+from madp_audit.verification.verdict import Verdict
 
 # The accountant's last digits differ between machines and library versions.
 _NOISE = 1 + 1e-6

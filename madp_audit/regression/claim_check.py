@@ -26,8 +26,8 @@ from madp_audit.regression.runner import Runner
 from madp_audit.regression.sampler import DrawsRepeat
 from madp_audit.regression.witnesses import WitnessFolder
 from madp_audit.text import exact_text, lower_text
-from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult, Witness
+from madp_audit.verification.verdict import Verdict
 
 # Of the claim's alpha.
 _SEARCH_SHARE, _REPLAY_SHARE, _BASELINE_SHARE = 0.5, 0.25, 0.25

@@ -22,8 +22,8 @@ from madp_audit.reporting.blocks import (
 from madp_audit.reporting.folder import reproduce_section, versions, write_report
 from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, at_most, bounds_cells, listed
 from madp_audit.text import exact_text
-from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult, Witness
+from madp_audit.verification.verdict import Verdict
 
 KIND = "audit report"
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from madp_audit.reporting.blocks import Badge, Inline
 from madp_audit.text import lower_text, upper_text
-from madp_audit.verdict import Verdict
 from madp_audit.verification import AuditResult
+from madp_audit.verification.verdict import Verdict
 
 BOUNDS_HEADER = ("Claimed", "Proved ε", "Measured ε", "Proved δ", "Measured δ", "Verdict")
 _WORST_FIRST = (

@@ -4,6 +4,16 @@ from madp_audit.verification.live import audit, replay
 from madp_audit.verification.logged import audit_samples
 from madp_audit.verification.loss import privacy_loss
 from madp_audit.verification.result import AuditResult, Interrupted
+from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Witness
 
-__all__ = ["AuditResult", "Interrupted", "Witness", "audit", "audit_samples", "privacy_loss", "replay"]
+__all__ = [
+    "AuditResult",
+    "Interrupted",
+    "Verdict",
+    "Witness",
+    "audit",
+    "audit_samples",
+    "privacy_loss",
+    "replay",
+]

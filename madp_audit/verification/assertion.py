@@ -13,9 +13,9 @@ from madp_audit.errors import UsageError
 from madp_audit.sources.fingerprints import is_installed
 from madp_audit.suite import DEFAULT_ALPHA, Suite, open_suites
 from madp_audit.text import lower_text, upper_text
-from madp_audit.verdict import Verdict
 from madp_audit.verification.live import audit
 from madp_audit.verification.result import AuditResult
+from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Witness
 
 

@@ -9,10 +9,10 @@ from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.scores import DeclaredLoss
 from madp_audit.auditing.statistics.evidence import reference_point, refutes
 from madp_audit.sources import Command
-from madp_audit.verdict import Verdict, decide
 from madp_audit.verification.blindness import blind_spot, failing_pairs_note, lack_of_power
 from madp_audit.verification.declarations import weigh_declarations
 from madp_audit.verification.result import AuditResult, Interrupted
+from madp_audit.verification.verdict import Verdict, decide
 from madp_audit.verification.witness import Witness
 
 _INDEPENDENT = "Each call is an independent draw from a law that depends on its input alone."

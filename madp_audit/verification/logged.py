@@ -24,10 +24,10 @@ from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError
 from madp_audit.progress import Progress, silent
 from madp_audit.sources.logs import Side
-from madp_audit.verdict import Verdict
 from madp_audit.verification import options
 from madp_audit.verification.conclusion import Subject, conclude
 from madp_audit.verification.result import AuditResult
+from madp_audit.verification.verdict import Verdict
 
 _ROWS_A_CHUNK = 2**14
 _MOST_NAMED = 5

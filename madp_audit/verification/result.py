@@ -10,7 +10,7 @@ from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import ApproximateDP, Claim, claim_to_json
 from madp_audit.documents import plain
 from madp_audit.text import exact_text, lower_text, upper_text
-from madp_audit.verdict import Verdict
+from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Witness
 
 if TYPE_CHECKING:
@@ -21,13 +21,36 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AuditResult:
-    """With probability 1 - alpha, all that it concludes from the draws is true at once.
+    """What an audit found. With probability 1 - alpha, all that it concludes from the draws is true at once.
 
-    epsilon_lower, float_epsilon_lower, epsilon_upper: at `delta`. delta_lower: at `epsilon`.
-    witness: the strongest evidence that counts for the verdict. It is there even if the claim stands.
-    draws: the most on either input of the witness, selection included. total_draws: on all inputs.
-    counterexample: how the declared law breaks the claim. departure: how the code breaks its declaration.
-    histogram: the selection draws in bins of the main event's score, a row for each input. It bounds nothing.
+    Attributes:
+        verdict: The conclusion.
+        claim: What was claimed.
+        target: The name of the audited code.
+        epsilon_lower: The certified lower bound on epsilon at `delta`, for outputs as real numbers.
+        delta_lower: The certified lower bound on delta at `epsilon`.
+        float_epsilon_lower: The lower bound from the bits of floats; None if they were not tried.
+        epsilon_upper: The upper bound at `delta`; None without a declaration.
+        witness: The strongest evidence that counts for the verdict. It is there even if the claim stands.
+        float_witness: The strongest evidence from the bits of floats.
+        draws: The most draws on either input of the witness, selection included.
+        total_draws: The draws on all inputs.
+        alpha: The chance that anything concluded from the draws is wrong.
+        seed: The `rng` that repeats this audit.
+        assumptions: What the bounds rest on.
+        notes: What else to know, such as the remedy for `inconclusive` or what was not read.
+        blind_spot: For `not_refuted`, what the audit could not have seen.
+        counterexample: How the declared law breaks the claim.
+        departure: How the code breaks its declaration.
+        interrupted: Whether Ctrl-C ended the audit.
+        profile: The accountant's curve for the declared law.
+        histogram: The selection draws in bins of the main event's score, a row for each input.
+
+    Example:
+        >>> from madp_audit import audit
+        >>> result = audit("randomized-response", epsilon=1.0, samples=2000, alpha=1e-6, rng=0)
+        >>> print(result.verdict, result.epsilon_lower <= result.epsilon_upper <= result.epsilon)
+        verified True
     """
 
     verdict: Verdict
@@ -59,9 +82,11 @@ class AuditResult:
 
     @property
     def delta(self) -> float:
+        """The claimed delta; for a claim of another kind, the one at which the bounds are given."""
         return reference_point(self.claim).delta
 
     def to_json(self) -> dict[str, Any]:
+        """The result as a JSON document, without `profile` and `histogram`."""
         document = {"kind": "audit", "format_version": FORMAT_VERSION, "verdict": str(self.verdict)}
         document |= {"epsilon": self.epsilon, "delta": self.delta, "claim": claim_to_json(self.claim)}
         witnesses = {name: getattr(self, name) for name in ("witness", "float_witness")}
@@ -116,7 +141,22 @@ class AuditResult:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C ended an audit. `result` is what the draws so far certify."""
+    """Raised when Ctrl-C ends an audit.
+
+    Args:
+        result: What the draws so far certify. It is kept as the attribute of that name.
+
+    Example:
+        >>> from madp_audit import audit
+        >>> def press_ctrl_c(update):
+        ...     if update.stage == "certifying":
+        ...         raise KeyboardInterrupt
+        >>> try:
+        ...     audit("textbook-laplace", epsilon=1.0, rng=0, progress=press_ctrl_c)
+        ... except Interrupted as stop:
+        ...     print(stop.result.interrupted)
+        True
+    """
 
     def __init__(self, result: AuditResult) -> None:
         super().__init__(str(result))

@@ -24,12 +24,32 @@ _LONGEST_INPUT_SHOWN = 160
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """An event that is likelier on `pair[0]` than on `pair[1]`.
+    """The evidence of an audit: an event that is likelier on one input than on its neighbour.
 
-    target: a name under which the audited code can be found again, if it has one.
-    swapped: the audit had the pair in the other order, which a score may depend on.
-    attack: the name of the user's attack in the audit, if it had one with a name.
-    folder: where the audit ran, and so where a relative target is. It is not stored.
+    Attributes:
+        pair: The two inputs. The event is likelier on the first.
+        description: The event in words, with y for the output.
+        evidence: The event's `hits` in `draws` on the first input, and `other_hits` in `other_draws`.
+        claim: What was claimed.
+        on_bits: Whether the event reads floats as bit patterns.
+        stored_event: The event as JSON.
+        swapped: Whether the audit had the pair in the other order, which a score may depend on.
+        target: A name under which the audited code can be found again, if it has one.
+        python: The interpreter that ran it, if that was another one.
+        aux: The audit's `aux`.
+        floats: The audit's `floats`.
+        first_draws: How a target without `rng` began, by which a replay notices the same stream.
+        attack: The name of the user's own attack, if the audit had one with a name.
+        folder: Where the audit ran, and so where a relative target is. It is not stored.
+
+    Example:
+        >>> import tempfile
+        >>> from madp_audit import audit
+        >>> witness = audit("textbook-laplace", epsilon=0.2, rng=0).witness
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     witness.save(f"{folder}/witness.json")
+        ...     print(Witness.load(f"{folder}/witness.json").refutes_claim)
+        True
     """
 
     pair: tuple[Any, Any]
@@ -49,10 +69,12 @@ class Witness:
 
     @property
     def epsilon_lower(self) -> float:
+        """The lower bound on epsilon that the counts certify, at the claim's delta."""
         return self.evidence.epsilon_lower(reference_point(self.claim).delta)
 
     @property
     def refutes_claim(self) -> bool:
+        """Whether the counts certify more than the claim allows."""
         return refutes(self.evidence, self.claim)
 
     @property
@@ -61,6 +83,7 @@ class Witness:
         return bool(self.stored_event["score"]["kind"] == "attack")
 
     def event(self, declared: Mechanism | None = None) -> Event:
+        """The event itself. One on a declared likelihood ratio needs that law as `declared`."""
         first, second = self.pair[::-1] if self.swapped else self.pair
         return Event.from_json(self.stored_event, declared, (first, second))
 
@@ -93,6 +116,7 @@ class Witness:
         )
 
     def to_json(self) -> dict[str, Any]:
+        """The witness as a JSON document."""
         first = self.first_draws
         document = {
             "kind": _KIND,
@@ -115,6 +139,7 @@ class Witness:
 
     @classmethod
     def from_json(cls, document: Any, name: str = "the witness") -> "Witness":
+        """Read the JSON `document` of a witness. An error calls it `name`."""
         try:
             witness = _witness_from(document)
             if witness.stored_event["score"]["kind"] != DeclaredLoss.kind:
@@ -125,11 +150,13 @@ class Witness:
         return witness
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the witness to `path`. Only another witness or an empty file is overwritten."""
         require_replaceable(Path(path))
         write_atomically(Path(path), to_text(self.to_json()))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Witness":
+        """Read the witness that is saved at `path`. Nothing in it is run."""
         return cls.from_json(read_document(Path(path), _KIND, FORMAT_VERSION), f"the witness {path}")
 
 

@@ -12,7 +12,7 @@ from madp_audit.cli.main import app
 from madp_audit.maldp import study as studies
 from madp_audit.maldp.study import design, tasks
 from madp_audit.reporting.study import study_summary
-from madp_audit.verdict import Verdict
+from madp_audit.verification.verdict import Verdict
 
 SMALL = replace(design.QUICK, seeds=2, episodes=10**3, growth=4.0, draws=4800, loss_draws=300, bit_draws=3000)
 SCOPES = ("all agents", "one agent", "all agents, one changed component")

@@ -6,8 +6,8 @@ import numpy as np
 
 from madp_audit.auditing.attacks.screening import separations
 from madp_audit.auditing.attacks.training import Attack, Features, Training
-from madp_audit.auditing.outcomes.flatten import EXACT_INTEGERS
 from madp_audit.auditing.scores import Residue, Score
+from madp_audit.sources.flatten import EXACT_INTEGERS
 
 _FEW = 6
 _KEPT_BY_CONTRAST = (3, 2, 1)

@@ -12,7 +12,7 @@ from madp_audit.reporting.blocks import Badge, Headline, Link
 from madp_audit.reporting.study.regret import learning_text
 from madp_audit.reporting.study.theorems import claimed, overall_badge, tally
 from madp_audit.reporting.wording import at_least, count_text, listed, worst_verdict
-from madp_audit.verdict import Verdict
+from madp_audit.verification.verdict import Verdict
 
 _VERDICT_COLUMN = 14
 

@@ -9,7 +9,7 @@ from madp_audit.maldp.calibration import DiameterScale
 from madp_audit.maldp.study.design import LEARNERS, QUICK
 from madp_audit.maldp.study.regret import RegretCurve
 from madp_audit.maldp.study.tasks import audit_learners
-from madp_audit.verdict import Verdict
+from madp_audit.verification.verdict import Verdict
 
 SMALL = replace(QUICK, seeds=2, episodes=10**4, growth=3.0, draws=3000, loss_draws=200, bit_draws=5000)
 BY_NAME = {learner.name: learner for learner in LEARNERS}

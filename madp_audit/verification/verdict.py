@@ -4,6 +4,20 @@ from enum import StrEnum
 
 
 class Verdict(StrEnum):
+    """What an audit concludes. Each member equals its name in lower case.
+
+    Attributes:
+        VIOLATED: A lower bound exceeds the claim.
+        MISDECLARED: The draws contradict the law or the outputs that were declared.
+        VERIFIED: An upper bound is within the claim, under the listed assumptions.
+        INCONCLUSIVE: The audit could have missed a gross leak.
+        NOT_REFUTED: It found no violation, and says what it could not have seen.
+
+    Example:
+        >>> Verdict.VIOLATED == "violated", Verdict.INCONCLUSIVE.exit_code
+        (True, 3)
+    """
+
     VIOLATED = "violated"
     MISDECLARED = "misdeclared"
     VERIFIED = "verified"
@@ -12,6 +26,7 @@ class Verdict(StrEnum):
 
     @property
     def exit_code(self) -> int:
+        """The status of a command that ends with this verdict: 0 for a pass, 1 for a finding, else 3."""
         if self in (Verdict.VIOLATED, Verdict.MISDECLARED):
             return 1
         return 3 if self is Verdict.INCONCLUSIVE else 0
