@@ -10,6 +10,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
@@ -107,7 +108,8 @@ class _Worker:
                 self._executor.submit(int)  # starts the process
             self._process, self._timeout = context.process, settings.timeout
             self._lifeline = Lifeline(self._process.pid)
-        # Or loky would wait for ever for the rest of an answer whose sender has died.
+        # While we hold the worker's ends of its pipes, loky waits for ever on one that dies mid-message.
+        self._executor._call_queue._reader.close()
         self._executor._result_queue._writer.close()
 
     def call(self, function: bytes, item: bytes, closed: Future[None]) -> bytes:
@@ -121,6 +123,9 @@ class _Worker:
                     break
             if task.done():
                 return task.result()
+            # loky's thread fails if it is told to kill the worker before it has taken up the task.
+            while not (task.running() or task.done()):
+                time.sleep(0.001)
         self._lifeline.cut()
         self._executor.shutdown(kill_workers=True)
         self.end(0)
