@@ -149,6 +149,7 @@ def train(
     marks = checkpoints(require_count("episodes", episodes, most=MAX_EPISODES))
     env = BatchedEnvironment(environments)
     # Once glibc has freed a block this large, it stops handing temporaries back to the system between epochs.
+    # That can halve the time of `epochs` on 64 seeds, which benchmarks/learner_speed.py measures.
     np.empty(30 * 2**20, dtype=np.uint8)
     learner = _Learner(env, calibration, settings, rng)
     curve = np.empty((env.runs, len(marks)))

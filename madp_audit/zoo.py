@@ -18,7 +18,7 @@ Draws = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Entry:
+class BuiltInTarget:
     """A built-in target, with the claim and the neighbours that it is audited under by default.
 
     It has either `neighbours`, in their JSON form, or `pairs`. `broken` says that the claim is false.
@@ -56,13 +56,17 @@ def truncated_laplace(x: float, rng: Rng, size: int) -> Draws:
     return x + np.copysign(np.log1p(np.abs(signed) * np.expm1(-5.0)), signed)
 
 
-def _declared(noise: mechanisms.Noise, claim: ApproximateDP, words: str, broken: bool = False) -> Entry:
-    return Entry(mechanisms.Additive(noise, 1.0), claim, words, pairs=_UNIT_PAIR, broken=broken)
+def _declared(
+    noise: mechanisms.Noise, claim: ApproximateDP, words: str, broken: bool = False
+) -> BuiltInTarget:
+    return BuiltInTarget(mechanisms.Additive(noise, 1.0), claim, words, pairs=_UNIT_PAIR, broken=broken)
 
 
-def _hundred(shift: float, claim: ApproximateDP) -> Entry:
+def _hundred(shift: float, claim: ApproximateDP) -> BuiltInTarget:
     pair = ([0.0] * 100, [shift] * 100)
-    return Entry(textbook_laplace, claim, f"100 answers + Laplace(1), each moved by {shift}", pairs=(pair,))
+    return BuiltInTarget(
+        textbook_laplace, claim, f"100 answers + Laplace(1), each moved by {shift}", pairs=(pair,)
+    )
 
 
 _NOISES = {
@@ -76,20 +80,20 @@ _NOISES = {
     "discrete-gaussian": _declared(
         mechanisms.DiscreteGaussian(4.0), _APPROXIMATE, "x + discrete Gaussian(4)"
     ),
-    "randomized-response": Entry(
+    "randomized-response": BuiltInTarget(
         mechanisms.RandomizedResponse(1.0), _PURE, "a bit, kept with odds e to 1", pairs=((0, 1),)
     ),
-    "piecewise": Entry(
+    "piecewise": BuiltInTarget(
         mechanisms.Piecewise(1.0), _PURE, "the piecewise mechanism on [-1, 1]", pairs=((-1.0, 1.0),)
     ),
-    "textbook-laplace": Entry(textbook_laplace, _PURE, "x + numpy's Laplace(1)", pairs=_UNIT_PAIR),
-    "textbook-gaussian": Entry(
+    "textbook-laplace": BuiltInTarget(textbook_laplace, _PURE, "x + numpy's Laplace(1)", pairs=_UNIT_PAIR),
+    "textbook-gaussian": BuiltInTarget(
         textbook_gaussian, _APPROXIMATE, "x + numpy's Gaussian(3.7307)", pairs=_UNIT_PAIR
     ),
-    "overspent-laplace": Entry(
+    "overspent-laplace": BuiltInTarget(
         partial(textbook_laplace, scale=1 / 1.05), _PURE, "spends 5% too much", pairs=_UNIT_PAIR, broken=True
     ),
-    "truncated-laplace": Entry(
+    "truncated-laplace": BuiltInTarget(
         truncated_laplace, _PURE, "x + Laplace(1) cut to [-5, 5], claimed pure", pairs=_UNIT_PAIR, broken=True
     ),
     "laplace-100-small": _hundred(0.01, _PURE),
@@ -158,21 +162,23 @@ def sparse_vector(
     return np.where(stopped, np.int8(-1), above)
 
 
-def _on_queries(function: Any, length: int | None, norm: str, words: str, epsilon: float = 0.1) -> Entry:
+def _on_queries(
+    function: Any, length: int | None, norm: str, words: str, epsilon: float = 0.1
+) -> BuiltInTarget:
     neighbours = {"kind": "queries", "length": length, "norm": norm}
-    return Entry(function, ApproximateDP(epsilon), words, neighbours=neighbours)
+    return BuiltInTarget(function, ApproximateDP(epsilon), words, neighbours=neighbours)
 
 
-def _svt(words: str, *scales: Any, threshold: float = 1.0, **variant: Any) -> Entry:
+def _svt(words: str, *scales: Any, threshold: float = 1.0, **variant: Any) -> BuiltInTarget:
     function = partial(sparse_vector, threshold=threshold, scales=scales, **variant)
     return _on_queries(function, 10, "linf", f"sparse vector, {words}")
 
 
-def _report(function: Any, noise: Sampler, words: str) -> Entry:
+def _report(function: Any, noise: Sampler, words: str) -> BuiltInTarget:
     return _on_queries(partial(function, noise=noise), 5, "linf", words)
 
 
-def _broken(entry: Entry) -> Entry:
+def _broken(entry: BuiltInTarget) -> BuiltInTarget:
     return replace(entry, broken=True)
 
 
@@ -229,8 +235,8 @@ def per_record_sum(records: list[tuple[int, float]], rng: Rng, size: int) -> Dra
 
 def _on_datasets(
     function: Any, values: Any, words: str, kind: str = "add-remove", broken: bool = True
-) -> Entry:
-    return Entry(
+) -> BuiltInTarget:
+    return BuiltInTarget(
         function, ApproximateDP(1.0), words, neighbours={"kind": kind, "values": values}, broken=broken
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from madp_audit.accounting import chances
 from madp_audit.accounting.composition import UNBOUNDED, Composition, combined, dominating_pair, epsilon_grid
-from madp_audit.accounting.losses import Atoms, Cells, LaplaceLoss, TabulatedLoss, log_total
+from madp_audit.accounting.losses import Atoms, LaplaceLoss, LossCells, TabulatedLoss, log_total
 from madp_audit.accounting.shifts import distinct_shifts, shift_losses
 from madp_audit.mechanisms import CustomNoise
 from madp_audit.mechanisms.density import NODES, WEIGHTS, TabulatedDensity, points_in, tolerance
@@ -91,7 +91,7 @@ JUMP_BLUR = 2.0**-36
 class ShiftQuadrature:
     """The cells of f(x) against f(x - shift). Where the second is unknown, `cells.highs` is inf."""
 
-    cells: Cells
+    cells: LossCells
     mass_errors: Floats  # relative
     loss_errors: Floats
     unmatched: float  # the mass outside the support of the shifted density
@@ -110,7 +110,7 @@ def upper_atoms(table: TabulatedDensity, shift: float) -> Atoms:
     log_infinity_mass = math.log(infinity_mass) if infinity_mass else -math.inf
     if not known.any():
         return Atoms(np.zeros(1), np.full(1, -1e4), log_infinity_mass)
-    return Cells(log_masses, losses, lows, highs + errors).spread(log_infinity_mass)
+    return LossCells(log_masses, losses, lows, highs + errors).spread(log_infinity_mass)
 
 
 @lru_cache(maxsize=32)
@@ -156,7 +156,7 @@ def _quadrature(table: TabulatedDensity, shift: float, upper: bool) -> ShiftQuad
     size, errors = np.maximum(np.abs(highs), np.abs(np.maximum(lows, highs - 1))), tolerance(depths)
     reach = np.abs(x).max(axis=1) / max(abs(shift), 1e-300)
     rounding = 1e-15 * (1 + abs(table.log_constant) + np.abs(logs.max(axis=1)) + size * (1 + reach))
-    cells = Cells(np.log(masses[kept]), merged, lows, highs)
+    cells = LossCells(np.log(masses[kept]), merged, lows, highs)
     loss_errors = rounding + table.jitter + 10 * errors * size
     return ShiftQuadrature(cells, errors + table.jitter, loss_errors, float(masses[~matched].sum()))
 

@@ -87,7 +87,7 @@ class Atoms:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class LossCells:
     """Sets of outcomes: for each its log P mass, its log(P / Q), and the range of the loss within it."""
 
     log_masses: Floats
@@ -166,7 +166,7 @@ class GaussianLoss(PrivacyLoss):
     mu: float
 
     @cached_property
-    def _cells(self) -> Cells:
+    def _cells(self) -> LossCells:
         # The loss at z standard deviations is mu z + mu^2 / 2. Cells are finest where small deltas are read.
         z = np.concatenate(
             [
@@ -182,7 +182,7 @@ class GaussianLoss(PrivacyLoss):
             losses = log_masses - _log_normal_mass(z[:-1] + self.mu, z[1:] + self.mu)
         else:  # The difference of logs would cancel, so take the loss at each cell's centre of mass.
             losses = self.mu * (middle * (1 - half**2 / 3) + self.mu / 2 * (1 - half**2 / 3))
-        return Cells(log_masses, np.clip(losses, edges[:-1], edges[1:]), edges[:-1], edges[1:])
+        return LossCells(log_masses, np.clip(losses, edges[:-1], edges[1:]), edges[:-1], edges[1:])
 
     @cached_property
     def pessimistic(self) -> Atoms:
@@ -245,14 +245,14 @@ class LaplaceLoss(PrivacyLoss):
         return math.log(self.plateau * (1 + math.exp(-self.top)) - math.expm1(-self.top) / 2)
 
     @cached_property
-    def _cells(self) -> Cells:
+    def _cells(self) -> LossCells:
         top, span = self.top, 2 * self.top
         depths = span * cuts_from_top(top if self.plateau > 0.1 else math.inf)
         log_between = -depths[:-1] / 2 + log_one_minus_exp(-np.diff(depths) / 2) - math.log(2)
         log_top = math.log(self.plateau) if self.plateau else -math.inf
         log_masses = np.concatenate([[log_top], log_between, [log_top - top]]) - self._log_whole
         highs, lows = np.append(top, top - depths), np.append(top - depths, -top)
-        return Cells(log_masses, (lows + highs) / 2, lows, highs)
+        return LossCells(log_masses, (lows + highs) / 2, lows, highs)
 
     @cached_property
     def pessimistic(self) -> Atoms:

@@ -12,9 +12,9 @@ from madp_audit.accounting import chances
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.losses import (
     GAUSSIAN_REACH,
-    Cells,
     GaussianLoss,
     LaplaceLoss,
+    LossCells,
     PrivacyLoss,
     TabulatedLoss,
     cuts_from_top,
@@ -143,17 +143,17 @@ def _discrete_laplace(noise: DiscreteLaplace, shifts: Floats, upper: bool) -> tu
 
 @lru_cache(maxsize=1024)
 def _discrete_laplace_loss(width: float, steps: float) -> PrivacyLoss:
-    """The loss of a shift by `steps`: (steps - 2 j) / width at step j, and constant beyond the ends."""
+    """The loss of a shift by `steps`: (steps - 2 j) / width at step j, and constant past the ends."""
     cuts = cuts_from_top(steps / width)
     edges = np.arange(1, steps + 1) if steps <= cuts.size else np.unique(np.round(1 + (steps - 1) * cuts))
     log_between = -edges[:-1] / width + log_one_minus_exp(-np.diff(edges) / width)
     log_masses = np.concatenate([[0.0], log_between, [-steps / width]]) - math.log1p(math.exp(-1 / width))
     highs = (steps - 2 * np.append(0, edges)) / width
     lows = (steps - 2 * np.append(edges - 1, steps)) / width
-    return tabulated(Cells(log_masses, (lows + highs) / 2, lows, highs))
+    return tabulated(LossCells(log_masses, (lows + highs) / 2, lows, highs))
 
 
-def tabulated(cells: Cells, log_infinity_mass: float = -math.inf) -> PrivacyLoss:
+def tabulated(cells: LossCells, log_infinity_mass: float = -math.inf) -> PrivacyLoss:
     return TabulatedLoss(cells.spread(log_infinity_mass), cells.merged())
 
 
@@ -167,7 +167,7 @@ def _discrete_gaussian(noise: DiscreteGaussian, shifts: Floats, upper: bool) -> 
 
 
 def smoothed(noise: DiscreteGaussian, length: float, upper: bool) -> Composition:
-    """The loss of a shift of this L2 length, by way of continuous noise. Rho is from Canonne et al. (2020)."""
+    """The loss of a shift of this L2 length, via continuous noise. Rho is from Canonne et al. (2020)."""
     width = math.sqrt(noise.width**2 + (-SMOOTHING if upper else SMOOTHING))
     return gaussian(length / noise.grid / width, upper, rho=(length / noise.scale) ** 2 / 2)
 
@@ -183,4 +183,4 @@ def _discrete_gaussian_loss(width: float, steps: float) -> PrivacyLoss:
     lows, highs = losses[starts], np.maximum.reduceat(losses, starts)
     firsts, within = (np.repeat(each, np.diff(starts, append=points.size)) for each in (lows, log_p))
     merged = lows - np.logaddexp.reduceat(log_masses - within + firsts - losses, starts)
-    return tabulated(Cells(log_p, np.clip(merged, lows, highs), lows, highs), -(GAUSSIAN_REACH**2) / 2)
+    return tabulated(LossCells(log_p, np.clip(merged, lows, highs), lows, highs), -(GAUSSIAN_REACH**2) / 2)

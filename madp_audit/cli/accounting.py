@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _NAMES = "gaussian, laplace, uniform, bounded-laplace, discrete-laplace or discrete-gaussian."
 
-Noise = Annotated[str, Option(metavar="NAME", help=_NAMES)]
+NoiseName = Annotated[str, Option(metavar="NAME", help=_NAMES)]
 Sensitivity = Annotated[
     list[float],
     Option(metavar="X", help="How far neighbouring inputs differ. Repeat it for each coordinate."),
@@ -51,7 +51,7 @@ def _document(kind: str, noise: Any, times: int, asked: dict[str, Any]) -> dict[
 
 
 def account(
-    noise: Noise,
+    noise: NoiseName,
     scale: Annotated[float, Option(help="Gaussian: standard deviation. Laplace: b. Uniform: half-width.")],
     sensitivity: Sensitivity,
     epsilon: Annotated[float | None, Option(help="Find delta at this epsilon.")] = None,
@@ -105,7 +105,7 @@ def _at_epsilon(profile: "PrivacyProfile", epsilon: float) -> tuple[dict[str, An
 
 
 def calibrate(
-    noise: Noise,
+    noise: NoiseName,
     epsilon: Annotated[float, Option(help="The target, for all uses together.")],
     sensitivity: Sensitivity,
     delta: Annotated[float, Option(help="The target, for all uses together.")] = 0.0,

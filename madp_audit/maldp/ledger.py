@@ -25,43 +25,43 @@ _MAX_PAIRED = 1500
 
 
 @dataclass(frozen=True)
-class Spend:
+class PrivacyCost:
     """Two upper bounds: epsilon at the claim's delta, and delta at the claim's epsilon."""
 
     epsilon: float
     delta: float
 
 
-UNLIMITED = Spend(math.inf, 1.0)
+UNLIMITED = PrivacyCost(math.inf, 1.0)
 
 
 @dataclass(frozen=True)
-class Entry:
+class MessageCost:
     """What one message would spend if it were the only one. Steps and agents count from 1."""
 
     step: int
     agent: int
     channel: str  # "matrix", "vector" or "reward"
-    spend: Spend
+    spend: PrivacyCost
 
 
 @dataclass(frozen=True)
-class Total:
+class TotalCost:
     """What a user spends in this many episodes, whatever the server has learnt in between."""
 
     episodes: int
-    releases: Spend  # given aux
-    everything: Spend
+    releases: PrivacyCost  # given aux
+    everything: PrivacyCost
 
 
 @dataclass(frozen=True)
-class Ledger:
+class PrivacyLedger:
     claim: ApproximateDP
     rewards: str
-    entries: tuple[Entry, ...]
-    totals: tuple[Total, ...]
+    entries: tuple[MessageCost, ...]
+    totals: tuple[TotalCost, ...]
 
-    def text(self, spend: Spend) -> str:
+    def text(self, spend: PrivacyCost) -> str:
         """The bound that the claim leaves open: delta if it fixes epsilon at 0, and else epsilon."""
         if self.claim.epsilon == 0 and spend != UNLIMITED:
             return f"delta {upper_text(spend.delta, 3)}"
@@ -87,7 +87,7 @@ class Ledger:
         return "\n".join(lines)
 
 
-def ledger_of(training: Training, episodes: Sequence[int] = EPISODES) -> Ledger:
+def ledger_of(training: Training, episodes: Sequence[int] = EPISODES) -> PrivacyLedger:
     """Work out what the last user of a training run's first seed spends, message by message and in all.
 
     Args:
@@ -108,21 +108,23 @@ def ledger_of(training: Training, episodes: Sequence[int] = EPISODES) -> Ledger:
     """
     if training.claim is None:
         raise UsageError("a learner without noise has no ledger: nothing that it sends is private")
-    return draw_up(training.setup, training.aux[0], training.claim, episodes)
+    return build_ledger(training.setup, training.aux[0], training.claim, episodes)
 
 
-def draw_up(setup: Setup, aux: Aux, claim: ApproximateDP, episodes: Sequence[int] = EPISODES) -> Ledger:
+def build_ledger(
+    setup: Setup, aux: Aux, claim: ApproximateDP, episodes: Sequence[int] = EPISODES
+) -> PrivacyLedger:
     one_episode = profile_within(aux, distance_for_any_aux(aux, setup.calibration), aux.scale.size)
     spends = [_spend(one_episode.repeated(count), claim) for count in episodes]
     # A reward that enters the shared parameters without noise shapes every later release.
     totals = [
-        Total(count, spend, UNLIMITED if setup.rewards == "shared" else spend)
+        TotalCost(count, spend, UNLIMITED if setup.rewards == "shared" else spend)
         for count, spend in zip(episodes, spends, strict=True)
     ]
-    return Ledger(claim, setup.rewards, tuple(_entries(aux, claim, setup.rewards)), tuple(totals))
+    return PrivacyLedger(claim, setup.rewards, tuple(_entries(aux, claim, setup.rewards)), tuple(totals))
 
 
-def _entries(aux: Aux, claim: ApproximateDP, rewards: str) -> Iterator[Entry]:
+def _entries(aux: Aux, claim: ApproximateDP, rewards: str) -> Iterator[MessageCost]:
     model, terms = aux.model, term_count(aux.model.dim)
     channels = {"matrix": slice(terms - model.dim), "vector": slice(terms - model.dim, terms)}
     if aux.private_rewards:
@@ -133,9 +135,9 @@ def _entries(aux: Aux, claim: ApproximateDP, rewards: str) -> Iterator[Entry]:
             points = extremes[step][agent, coordinates].T
             distance = pdist(points, "minkowski", p=norm_of(aux)).max(initial=0.0)
             profile = profile_within(aux, float(distance), points.shape[1])
-            yield Entry(step + 1, agent + 1, channel, _spend(profile, claim))
+            yield MessageCost(step + 1, agent + 1, channel, _spend(profile, claim))
         if rewards == "shared":
-            yield Entry(step + 1, agent + 1, "reward", UNLIMITED)
+            yield MessageCost(step + 1, agent + 1, "reward", UNLIMITED)
 
 
 def _extremes(aux: Aux) -> list[Floats]:
@@ -154,8 +156,8 @@ def _extremes(aux: Aux) -> list[Floats]:
     return list(np.stack([low, high], axis=-1))
 
 
-def _spend(profile: PrivacyProfile, claim: ApproximateDP) -> Spend:
-    return Spend(profile.epsilon(claim.delta), profile.delta(claim.epsilon))
+def _spend(profile: PrivacyProfile, claim: ApproximateDP) -> PrivacyCost:
+    return PrivacyCost(profile.epsilon(claim.delta), profile.delta(claim.epsilon))
 
 
 def _aligned(rows: Iterable[Sequence[str]]) -> list[str]:

@@ -19,7 +19,7 @@ from learners.releases import regression_terms, reward_gradients, term_factors, 
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class StepMoves:
     """The T moves of one step, in the order of their first states."""
 
     layer: Layer
@@ -33,7 +33,7 @@ class Stage:
 class RegressionTables:
     """The regression terms of every move. Features that are equal everywhere are worked out once."""
 
-    stages: tuple[Stage, ...]
+    stages: tuple[StepMoves, ...]
     rows: tuple[Floats, ...]  # (next states, distinct features + 1, T), so that V @ rows is phi_V and V(s')
     terms: Ints  # for each term of a release, which distinct term it is
 
@@ -48,7 +48,7 @@ class RegressionTables:
 class GradientTables:
     """The reward gradients of every move, with a reward of 0 and of 1, as distances are convex in it."""
 
-    stages: tuple[Stage, ...]
+    stages: tuple[StepMoves, ...]
     features: tuple[Floats, ...]  # (P, T)
 
     def table(self, step: int, weights: Floats) -> Floats:
@@ -71,21 +71,23 @@ def regression_tables(model: Model) -> RegressionTables:
 @lru_cache(maxsize=2)
 def gradient_tables(model: Model) -> GradientTables:
     stages = tuple(
-        Stage(each.layer, each.starts.repeat(2), each.actions.repeat(2), each.ends.repeat(2), 2 * each.firsts)
+        StepMoves(
+            each.layer, each.starts.repeat(2), each.actions.repeat(2), each.ends.repeat(2), 2 * each.firsts
+        )
         for each in distinct_moves(model, model.reward_features)
     )
     features = (model.reward_features[each.layer.states[each.starts], each.actions].T for each in stages)
     return GradientTables(stages, tuple(features))
 
 
-def distinct_moves(model: Model, features: Floats) -> tuple[Stage, ...]:
+def distinct_moves(model: Model, features: Floats) -> tuple[StepMoves, ...]:
     """Each step's moves, with only one of the actions that share `features` (S, A, ...) and a next state."""
     layers = {id(layer): layer for layer in model.layers}
     stages = {key: _stage(model, layer, features) for key, layer in layers.items()}
     return tuple(stages[id(layer)] for layer in model.layers)
 
 
-def _stage(model: Model, layer: Layer, features: Floats) -> Stage:
+def _stage(model: Model, layer: Layer, features: Floats) -> StepMoves:
     moves = []
     for start, state in enumerate(layer.states):
         _, kinds = _distinct(features[state].reshape(model.joint_actions, -1))
@@ -93,7 +95,7 @@ def _stage(model: Model, layer: Layer, features: Floats) -> Stage:
         _, kept = np.unique(kinds[actions] * model.states + ends, return_index=True)
         moves.append(np.stack([np.full(len(kept), start), actions[kept], ends[kept]]))
     starts, actions, ends = np.concatenate(moves, axis=1)
-    return Stage(layer, starts, actions, ends, np.searchsorted(starts, np.arange(len(layer.states))))
+    return StepMoves(layer, starts, actions, ends, np.searchsorted(starts, np.arange(len(layer.states))))
 
 
 def _distinct(rows: Floats) -> tuple[Ints, Ints]:
@@ -103,7 +105,7 @@ def _distinct(rows: Floats) -> tuple[Ints, Ints]:
     return np.unique(kinds, return_index=True)[1], kinds
 
 
-def _regression_rows(model: Model, stage: Stage, kept: Ints) -> Floats:
+def _regression_rows(model: Model, stage: StepMoves, kept: Ints) -> Floats:
     states, next_states = stage.layer.states[stage.starts], stage.layer.next_states
     features = model.features[states[:, None], stage.actions[:, None], next_states][..., kept]
     arrivals = np.arange(len(next_states))[:, None, None] == stage.ends
@@ -117,7 +119,7 @@ _BUNDLE = 16
 Tables = Callable[[int], Floats]  # step -> (runs, coordinates, T), a new array each time
 
 
-def diameter(stages: Sequence[Stage], tables: Tables, norm: int) -> Floats:
+def diameter(stages: Sequence[StepMoves], tables: Tables, norm: int) -> Floats:
     """Each run's L1 or L2 sensitivity: exact but for rounding up if the moves are few, and else a bound."""
     if max(len(stage.ends) for stage in stages) <= MAX_PAIRED_MOVES:
         return _farthest_pair(stages, tables, norm) ** (1 / norm)
@@ -135,7 +137,7 @@ class _Pairs:
     firsts: Ints  # where the bundles of each pair of first states begin
 
 
-def _farthest_pair(stages: Sequence[Stage], tables: Tables, norm: int) -> Floats:
+def _farthest_pair(stages: Sequence[StepMoves], tables: Tables, norm: int) -> Floats:
     measure = squared_distances if norm == 2 else absolute_distances
     ahead = None
     for step, stage in reversed(list(enumerate(stages))):
@@ -148,7 +150,7 @@ def _farthest_pair(stages: Sequence[Stage], tables: Tables, norm: int) -> Floats
     return np.asarray(ahead.max(axis=0))
 
 
-def _farthest_from_centre(stages: Sequence[Stage], tables: Tables, norm: int) -> Floats:
+def _farthest_from_centre(stages: Sequence[StepMoves], tables: Tables, norm: int) -> Floats:
     """The largest distance^norm of a trajectory from a centre. Twice that distance bounds the diameter."""
     ahead = None
     for step, stage in reversed(list(enumerate(stages))):
@@ -163,7 +165,7 @@ def _farthest_from_centre(stages: Sequence[Stage], tables: Tables, norm: int) ->
 
 
 @lru_cache(maxsize=512)
-def _pairs(stage: Stage, norm: int) -> _Pairs:
+def _pairs(stage: StepMoves, norm: int) -> _Pairs:
     first, second = np.triu_indices(len(stage.ends))
     rows = (squared_rows if norm == 2 else absolute_rows)(first, second, len(stage.ends))
     starts = _pair_number(stage.starts[first], stage.starts[second])

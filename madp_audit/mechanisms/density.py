@@ -226,21 +226,21 @@ class TabulatedDensity:
         return low + (high - low) * (np.arange(1, count + 1) * (math.sqrt(5) - 1) / 2 % 1)
 
     @cached_property
-    def _roof(self) -> tuple[Floats, Floats]:
+    def _envelope(self) -> tuple[Floats, Floats]:
         """A step function above the log density, and the running share of its mass."""
         logs = np.column_stack([self.log_density(self._nodes), self.at_knots[:-1], self.at_knots[1:]])
         logs = np.maximum(logs, -1e4)
-        roof = logs.max(axis=1) + np.minimum(np.ptp(logs, axis=1) / 4, 1)
-        running = np.cumsum(np.exp(roof) * np.diff(self.knots))
-        return roof, running / running[-1]
+        envelope = logs.max(axis=1) + np.minimum(np.ptp(logs, axis=1) / 4, 1)
+        running = np.cumsum(np.exp(envelope) * np.diff(self.knots))
+        return envelope, running / running[-1]
 
     def draw(self, generator: AnyGenerator, shape: tuple[int, ...]) -> Floats:
         """Draw by rejection, so that the draws follow the density itself and not the table."""
-        (roof, running), wanted, kept = self._roof, math.prod(shape), np.empty(0)
+        (envelope, running), wanted, kept = self._envelope, math.prod(shape), np.empty(0)
         while kept.size < wanted:
             batch = (21 * (wanted - kept.size) // 20 + 8,)
             cells = np.searchsorted(running, generator.random(batch))
             tried = self.knots[cells] + (self.knots[cells + 1] - self.knots[cells]) * generator.random(batch)
-            accepted = generator.standard_exponential(batch) >= roof[cells] - self.log_density(tried)
+            accepted = generator.standard_exponential(batch) >= envelope[cells] - self.log_density(tried)
             kept = np.append(kept, tried[accepted])
         return kept[:wanted].reshape(shape)

@@ -110,7 +110,7 @@ MAX_COORDINATE_EPSILON = 40
 
 @dataclass(frozen=True, eq=False)
 class Piecewise(Mechanism):
-    """The piecewise mechanism of Wang et al. (2019): unbiased, bounded and (epsilon, 0)-DP for any two inputs.
+    """The piecewise mechanism of Wang et al. (2019): unbiased, bounded, and pure DP for any two inputs.
 
     The output is uniform on a range that ignores the input, but for one likelier piece that follows it.
 
@@ -162,7 +162,7 @@ class Piecewise(Mechanism):
         return unit * ((self.high - self.low) / 2) ** 2
 
     def randomise(self, x: Any, rng: np.random.Generator | None = None) -> Floats:
-        """One draw for each input along the leading axes of `x`, from `rng` or else the system."""
+        """One draw for each input along the leading axes of `x`, from `rng` or the system."""
         start = self._piece_start(x)
         generator, reach = generator_of(rng), self._reach
         place = generator.random(start.shape)

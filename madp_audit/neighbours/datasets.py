@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from madp_audit.errors import UsageError
-from madp_audit.neighbours.relation import OverValues, Pair, Path, spans
+from madp_audit.neighbours.relation import Chain, OverValues, Pair, spans
 from madp_audit.neighbours.values import Domain, identity, require_count
 
 _LARGE_GROUP = 100
@@ -82,8 +82,8 @@ class _Datasets(OverValues):
     def _is_record(self, record: Any) -> bool:
         return record in self._domain
 
-    def _growing(self, records: list[Any]) -> Path:
-        return Path(self.max_size - self.min_size, lambda step: records[: self.min_size + step])
+    def _growing(self, records: list[Any]) -> Chain:
+        return Chain(self.max_size - self.min_size, lambda step: records[: self.min_size + step])
 
     def _largest_datasets(self) -> list[list[Any]]:
         """The largest dataset, as ties at each end of the domain and as unique values."""
@@ -132,7 +132,7 @@ class AddRemove(_Datasets):
     def are_neighbours(self, first: Any, second: Any) -> bool:
         return self._is_dataset(first) and self._is_dataset(second) and _differing(first, second) == [0, 1]
 
-    def paths(self) -> Iterator[Path]:
+    def chains(self) -> Iterator[Chain]:
         return map(self._growing, self._largest_datasets())
 
     def _candidates(self) -> Iterator[Pair]:
@@ -183,7 +183,7 @@ class Replace(_Datasets):
     def are_neighbours(self, first: Any, second: Any) -> bool:
         return self._is_dataset(first) and self._is_dataset(second) and _differing(first, second) == [1, 1]
 
-    def paths(self) -> Iterator[Path]:
+    def chains(self) -> Iterator[Chain]:
         tops, *others = self._largest_datasets()
         return (_replacing(records, tops) for records in others)
 
@@ -200,8 +200,8 @@ class Replace(_Datasets):
         yield from (([*shared, opposite(value)], [*shared, value]) for shared, value in rare)
 
 
-def _replacing(start: list[Any], end: list[Any]) -> Path:
-    return Path(len(start), lambda step: end[:step] + start[step:])
+def _replacing(start: list[Any], end: list[Any]) -> Chain:
+    return Chain(len(start), lambda step: end[:step] + start[step:])
 
 
 def _for_the_front(cases: list[tuple[list[Any], Any]]) -> list[tuple[list[Any], Any]]:
@@ -273,7 +273,7 @@ class PerUser(_Datasets):
             and identity(others) == identity(fewer)
         )
 
-    def paths(self) -> Iterator[Path]:
+    def chains(self) -> Iterator[Chain]:
         for values in self._largest_datasets():
             yield self._growing([self._record(user, value) for user, value in enumerate(values)])
 

@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from madp_audit.errors import UsageError, unknown_name
-from madp_audit.neighbours.relation import Neighbours, Pair, Path, spans
+from madp_audit.neighbours.relation import Chain, Neighbours, Pair, spans
 from madp_audit.neighbours.values import bounds, is_number, require_count
 
 _POWERS = {"l1": 1, "l2": 2, "linf": math.inf}
 NORMS = tuple(_POWERS)
 _MOST_SENSITIVITY = 1e300
-_LONGEST_PATH = 2**20
+_LONGEST_CHAIN = 2**20
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,8 @@ class Queries(Neighbours):
         share = Fraction(1) if self.integer else Fraction(6, 7)
         yield self._moved([min(1000 * step, high - step)] * count, up, share)
 
-    def paths(self) -> Iterator[Path]:
-        """Yield one walk, on which the first answer rises from the one nearest to zero."""
+    def chains(self) -> Iterator[Chain]:
+        """Yield one chain, on which the first answer rises from the one nearest to zero."""
         low, high = map(_exact, self._bounds)
         start = self._nearest(Fraction(0), toward=Fraction(0))
         # Half steps stay within the sensitivity however they are rounded.
@@ -127,7 +127,7 @@ class Queries(Neighbours):
             answer = self._nearest(_exact(start) + step * stride, toward=low)
             return answer if self.length is None else [answer] + [start] * (self.length - 1)
 
-        yield Path(min(math.ceil((high - _exact(start)) / stride), _LONGEST_PATH), at)
+        yield Chain(min(math.ceil((high - _exact(start)) / stride), _LONGEST_CHAIN), at)
 
     def _moved(self, levels: list[Fraction], signs: list[int], share: Fraction = Fraction(1)) -> Pair:
         step, moving = _exact(self.sensitivity) * share, sum(map(abs, signs))

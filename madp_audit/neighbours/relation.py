@@ -17,7 +17,7 @@ MAX_PAIRS = 40
 
 
 @dataclass(frozen=True)
-class Path:
+class Chain:
     """The inputs at(0) to at(steps), each a neighbour of the next."""
 
     steps: int
@@ -38,8 +38,8 @@ class Neighbours(ABC):
         """Smaller pairs made from `pair`, the smallest first. Repeating this always comes to an end."""
         return self.checked(self._reductions(*pair)) if self.are_neighbours(*pair) else iter(())
 
-    def paths(self) -> Iterable[Path]:
-        """Long walks through the domain, on which to look for a sudden change."""
+    def chains(self) -> Iterable[Chain]:
+        """Long chains of neighbours through the domain, on which to look for a sudden change."""
         return ()
 
     @property

@@ -12,14 +12,14 @@ from madp_audit.accounting import PrivacyProfile
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.auditing.statistics.evidence import EventCounts, reference_point
 from madp_audit.claims import ApproximateDP
-from madp_audit.reporting.blocks import CLAIMED, MEASURED, PROVED, REFERENCE, Axis, Chart, Look, Series
+from madp_audit.reporting.blocks import CLAIMED, MEASURED, PROVED, REFERENCE, Axis, Chart, LineStyle, Series
 from madp_audit.verification import AuditResult
 
 _RATES = np.unique(np.concatenate([np.linspace(0, 1, 41), np.geomspace(1e-4, 0.1, 13)]))
 _FINE_RATES = np.linspace(0, 1, 801)
 # Of the range of epsilon: closer together near its end, where delta falls steeply.
 _SHARES = 1 - np.linspace(1, 0, 25) ** 2
-_POINT = Look(CLAIMED.colour, marker="X")
+_POINT = LineStyle(CLAIMED.colour, marker="X")
 # A larger epsilon is drawn at this one, as an axis overflows near the largest float.
 _LARGEST_DRAWN = 1e300
 
@@ -161,7 +161,7 @@ def _reached_misses(evidence: EventCounts) -> Floats:
 
 _MOST_BINS = 24
 _FEWEST_A_BIN = 20
-_ESTIMATE = Look(MEASURED.colour)
+_ESTIMATE = LineStyle(MEASURED.colour)
 
 
 def loss_chart(histogram: NDArray[np.int64], epsilon: float) -> Chart:

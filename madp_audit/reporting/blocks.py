@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
-class Look:
-    """Each look differs from the others in dash or marker as well as in colour."""
+class LineStyle:
+    """How a series is drawn. Each style differs in dash or marker as well as in colour."""
 
     colour: str
     dash: str = "-"
@@ -20,19 +20,19 @@ class Look:
 
 
 # The colours are Okabe and Ito's, which stay apart under colour blindness.
-CLAIMED = Look("#000000", "--", "|")
-PROVED = Look("#0072b2", "-", "<")
-MEASURED = Look("#d55e00", "-.", ">")
-REFERENCE = Look("#666666", ":", "x")
-LOOKS = (
-    Look("#0072b2", "-", "o"),
-    Look("#d55e00", "--", "s"),
-    Look("#009e73", "-.", "^"),
-    Look("#cc79a7", ":", "D"),
-    Look("#e69f00", "-", "v"),
-    Look("#56b4e9", "--", "P"),
-    Look("#000000", "-.", "X"),
-    Look("#666666", ":", "*"),
+CLAIMED = LineStyle("#000000", "--", "|")
+PROVED = LineStyle("#0072b2", "-", "<")
+MEASURED = LineStyle("#d55e00", "-.", ">")
+REFERENCE = LineStyle("#666666", ":", "x")
+LINE_STYLES = (
+    LineStyle("#0072b2", "-", "o"),
+    LineStyle("#d55e00", "--", "s"),
+    LineStyle("#009e73", "-.", "^"),
+    LineStyle("#cc79a7", ":", "D"),
+    LineStyle("#e69f00", "-", "v"),
+    LineStyle("#56b4e9", "--", "P"),
+    LineStyle("#000000", "-.", "X"),
+    LineStyle("#666666", ":", "*"),
 )
 
 
@@ -46,7 +46,7 @@ class Series:
     label: str
     x: ArrayLike
     y: ArrayLike
-    look: Look
+    line_style: LineStyle
     shape: Literal["line", "marked line", "points", "tiles", "area"] = "line"
     low: ArrayLike | None = None
     high: ArrayLike | None = None

@@ -76,30 +76,34 @@ def _figure(chart: Chart) -> Figure:
 
 
 def _draw(axes: Axes, series: Series) -> Any:
-    x, y, look = _finite(series.x), _finite(series.y), series.look
+    x, y, line_style = _finite(series.x), _finite(series.y), series.line_style
     low, high = (y if edge is None else _finite(edge) for edge in (series.low, series.high))
     if series.shape == "tiles":
         return _tiles(axes, x, y, series)
     if series.shape == "area":
-        return axes.fill_between(x, low, high, facecolor=(look.colour, 0.2), edgecolor=look.colour)
+        return axes.fill_between(
+            x, low, high, facecolor=(line_style.colour, 0.2), edgecolor=line_style.colour
+        )
     banded = series.low is not None
     if series.shape == "points":
         if banded:
-            axes.vlines(x, low, high, color=look.colour, linewidth=1)
-        size = 12 if look.marker == "|" else 5.5
-        return axes.plot(x, y, look.marker, color=look.colour, markersize=size)[0]
+            axes.vlines(x, low, high, color=line_style.colour, linewidth=1)
+        size = 12 if line_style.marker == "|" else 5.5
+        return axes.plot(x, y, line_style.marker, color=line_style.colour, markersize=size)[0]
     if banded:
-        axes.fill_between(x, low, high, color=look.colour, alpha=0.16, linewidth=0)
-    marker = look.marker if series.shape == "marked line" else ""
-    return axes.plot(x, y, look.dash, color=look.colour, marker=marker, markevery=max(1, len(x) // 6))[0]
+        axes.fill_between(x, low, high, color=line_style.colour, alpha=0.16, linewidth=0)
+    marker = line_style.marker if series.shape == "marked line" else ""
+    return axes.plot(
+        x, y, line_style.dash, color=line_style.colour, marker=marker, markevery=max(1, len(x) // 6)
+    )[0]
 
 
 def _tiles(axes: Axes, x: np.ndarray, y: np.ndarray, series: Series) -> Any:
-    look = series.look
+    line_style = series.line_style
     style: dict[str, Any] = {
-        "marker": look.marker,
-        "color": look.colour,
-        "markerfacecolor": (look.colour, 0.2),
+        "marker": line_style.marker,
+        "color": line_style.colour,
+        "markerfacecolor": (line_style.colour, 0.2),
         "ls": "",
     }
     axes.plot(x, y, markersize=25, **style)

@@ -19,7 +19,7 @@ from madp_audit.parallel.sweeps import require_workers
 from madp_audit.progress import Progress, silent
 from madp_audit.sources import Command, Target, make_target
 from madp_audit.verification.conclusion import Subject
-from madp_audit.zoo import TARGETS, Entry
+from madp_audit.zoo import TARGETS, BuiltInTarget
 
 FLOAT_POLICIES = ("report", "fail", "skip")
 MAX_PAIRS = 10_000
@@ -103,7 +103,7 @@ def _worst_pair(law: Any) -> list[tuple[Any, Any]]:
     return [law.worst_pair()]
 
 
-def built_in(mechanism: Any) -> Entry | None:
+def built_in(mechanism: Any) -> BuiltInTarget | None:
     if not isinstance(mechanism, str) or ":" in mechanism:
         return None
     if mechanism.endswith(".py"):

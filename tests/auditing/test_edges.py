@@ -69,8 +69,8 @@ def test_plain_noise_has_no_edge_and_costs_two_probes_a_path():
     ],
 )
 def test_each_step_of_a_path_leads_to_a_neighbour(neighbours):
-    paths = list(neighbours.paths())
-    assert paths
-    for path in paths:
-        for step in {*range(min(path.steps, 30)), path.steps - 1} - {-1}:
-            assert neighbours.are_neighbours(path.at(step), path.at(step + 1))
+    chains = list(neighbours.chains())
+    assert chains
+    for chain in chains:
+        for step in {*range(min(chain.steps, 30)), chain.steps - 1} - {-1}:
+            assert neighbours.are_neighbours(chain.at(step), chain.at(step + 1))

@@ -104,7 +104,7 @@ def test_the_summary_fits_a_terminal(run):
 def test_the_page_opens_with_every_verdict_on_the_first_screen(run, open_page):
     page = open_page(run.page)
     boxes = [line.bounding_box() for line in page.locator(".headline").all()]
-    assert len(boxes) == len(design.CLAIMS) + 1
+    assert len(boxes) == len(design.PRIVACY_CLAIMS) + 1
     assert max(box["y"] + box["height"] for box in boxes) < 800
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     assert page.evaluate(

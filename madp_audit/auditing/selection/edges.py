@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.neighbours.relation import Neighbours, Pair, Path
+from madp_audit.neighbours.relation import Chain, Neighbours, Pair
 
 DRAWS_PER_PROBE = 16
 _MOST_TRAITS_FOLLOWED = 4
@@ -23,20 +23,20 @@ Draw = Callable[[Any, int], Outcomes]
 
 def edge_pairs(neighbours: Neighbours, draw: Draw) -> list[Pair]:
     """`draw(x, size)` is asked for a few draws on each of a few dozen inputs. They certify nothing."""
-    return list(neighbours.checked(pair for path in neighbours.paths() for pair in _edges(path, draw)))
+    return list(neighbours.checked(pair for chain in neighbours.chains() for pair in _edges(chain, draw)))
 
 
-def _edges(path: Path, draw: Draw) -> Iterator[Pair]:
-    traits_at = cache(lambda step: _traits(draw(path.at(step), DRAWS_PER_PROBE)))
-    for trait in sorted(traits_at(0) ^ traits_at(path.steps))[:_MOST_TRAITS_FOLLOWED]:
-        low, high = 0, path.steps
+def _edges(chain: Chain, draw: Draw) -> Iterator[Pair]:
+    traits_at = cache(lambda step: _traits(draw(chain.at(step), DRAWS_PER_PROBE)))
+    for trait in sorted(traits_at(0) ^ traits_at(chain.steps))[:_MOST_TRAITS_FOLLOWED]:
+        low, high = 0, chain.steps
         while high - low > 1:
             middle = (low + high) // 2
             if (trait in traits_at(middle)) == (trait in traits_at(low)):
                 low = middle
             else:
                 high = middle
-        yield path.at(low), path.at(high)
+        yield chain.at(low), chain.at(high)
 
 
 def _traits(outcomes: Outcomes) -> set[str]:

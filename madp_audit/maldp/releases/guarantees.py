@@ -16,7 +16,7 @@ SingleValue = Piecewise | OneBit
 
 # Far above the rounding error of a summed distance, and far below the calibration's own margin.
 _ROUNDED_UP = 1 + 1e-10
-_COVERED = (
+_SCOPE_OF_BOUND = (
     "The bound covers one episode's releases for every pair of neighbouring trajectories, given aux: "
     "what the server had learnt before that user."
 )
@@ -54,9 +54,11 @@ def profile_of_pair(aux: Aux, distance: float, coordinates: int, shifts: Floats)
     way. So neither profile would do for both sides.
     """
     law = law_of(aux)
-    covering = profile_within(aux, distance, coordinates)
+    dominating = profile_within(aux, distance, coordinates)
     noise = law if isinstance(law, Noise) else None  # The accountant cannot mix over a picked coordinate.
-    return attained_only_by(covering, noise, shifts, pair="the two audited trajectories", assumption=_COVERED)
+    return attained_only_by(
+        dominating, noise, shifts, pair="the two audited trajectories", assumption=_SCOPE_OF_BOUND
+    )
 
 
 def distance_for_any_aux(aux: Aux, calibration: str) -> float:

@@ -61,7 +61,7 @@ FINITE_PRECISION = TalkClaim(
     "Bounded noise and finite precision",
     "Noise of bounded support captures the finite-precision arithmetic of computers.",
 )
-CLAIMS = (GAUSSIAN, LAPLACE, UNIFORM, BOUNDED_LAPLACE, REWARD_SHARING, FINITE_PRECISION)
+PRIVACY_CLAIMS = (GAUSSIAN, LAPLACE, UNIFORM, BOUNDED_LAPLACE, REWARD_SHARING, FINITE_PRECISION)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from madp_audit.maldp.study.design import Effort
 from madp_audit.maldp.training import Setup
 
 # A learner counts as having learnt once its mean regret per episode stays under this. Chance play loses 0.8.
-LEARNT = 0.25
+LEARNT_REGRET = 0.25
 _RESAMPLES = 2000
 
 
@@ -31,7 +31,7 @@ class RegretCurve:
 
     @property
     def episodes_to_learn(self) -> int | None:
-        learning = np.flatnonzero(self.mean >= LEARNT)
+        learning = np.flatnonzero(self.mean >= LEARNT_REGRET)
         first = learning[-1] + 1 if learning.size else 0
         return int(self.episodes[first]) if first < len(self.episodes) else None
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from madp_audit.accounting import PrivacyProfile
 from madp_audit.claims import ApproximateDP
-from madp_audit.maldp.ledger import Ledger
+from madp_audit.maldp.ledger import PrivacyLedger
 from madp_audit.maldp.releases.sharing import Readout
 from madp_audit.maldp.study.design import Effort, LearnerSpec, TalkClaim
 from madp_audit.maldp.study.losses import LossComparison
@@ -94,7 +94,7 @@ class LearnerResult:
     learner: LearnerSpec
     regret: RegretCurve
     rows: tuple[Row, ...] = ()
-    ledger: Ledger | None = None
+    ledger: PrivacyLedger | None = None
     readout: Readout | None = None
 
     @property

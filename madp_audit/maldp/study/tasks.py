@@ -10,7 +10,7 @@ import numpy as np
 
 from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError
-from madp_audit.maldp.ledger import draw_up
+from madp_audit.maldp.ledger import build_ledger
 from madp_audit.maldp.releases.sharing import read_out
 from madp_audit.maldp.study.audits import ReleaseAuditor
 from madp_audit.maldp.study.design import FULL, LEARNERS, QUICK, Effort, LearnerSpec
@@ -70,7 +70,7 @@ def _audit_learner(learner: LearnerSpec, *, effort: Effort, seed: int, alpha: fl
         rows.append(auditor.bit_row())
     readout = read_out(last.aux, last.environment) if learner.reward_messages else None
     return LearnerResult(
-        learner, run.regret, tuple(rows), draw_up(learner.setup, last.aux, run.claim), readout
+        learner, run.regret, tuple(rows), build_ledger(learner.setup, last.aux, run.claim), readout
     )
 
 

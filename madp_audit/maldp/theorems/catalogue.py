@@ -19,7 +19,7 @@ from madp_audit.maldp.theorems import (
 )
 from madp_audit.maldp.theorems.arms import Experiment, ExperimentConfig, measure
 from madp_audit.maldp.theorems.results import Theorems
-from madp_audit.maldp.theorems.statistics import LEARNT
+from madp_audit.maldp.theorems.statistics import LEARNT_SHARE
 from madp_audit.maldp.training import as_usage_errors
 from madp_audit.progress import Progress, silent
 
@@ -109,8 +109,8 @@ def _method(config: ExperimentConfig, seeds: str) -> tuple[str, ...]:
         "Tests are one-sided, in both directions, with Holm's correction over all tests of a claim at "
         f"alpha = {config.alpha:g}. Intervals in brackets are at level {1 - config.alpha:g} each, "
         "uncorrected.",
-        f"Nothing is concluded from noisy learners that are not clearly below {LEARNT:g} of random play's "
-        "regret.",
+        f"Nothing is concluded from noisy learners that are not clearly below {LEARNT_SHARE:g} of random "
+        "play's regret.",
         "The talk's theorems compare upper bounds. Its bound is shown with its constant set to 1.",
         *(
             ["This quick run has few seeds and short grids, so more is left inconclusive."]

@@ -17,7 +17,7 @@ from madp_audit.maldp.theorems.arms import ArmResult
 from madp_audit.maldp.theorems.results import Check, Comparison, Interval, Support
 
 # A learner has begun to learn once its regret is certainly below this share of random play's.
-LEARNT = 0.8
+LEARNT_SHARE = 0.8
 # One regret is on a par with another if it is at most this many times as high.
 ON_A_PAR = 1.25
 NOT_LEARNT = "The learners are not clearly better than random play here."
@@ -98,7 +98,7 @@ def exponent(x: Sequence[float], y: Sequence[float] | Floats) -> float:
 
 def has_learnt(measured: ArmResult, alpha: float, episodes: int | None = None) -> bool:
     shares = measured.at(episodes) / (episodes or measured.arm.episodes) / measured.random_regret
-    return below("", shares, LEARNT, alpha).p_for <= alpha
+    return below("", shares, LEARNT_SHARE, alpha).p_for <= alpha
 
 
 def _exp(logs: Interval) -> Interval:

@@ -22,7 +22,7 @@ from madp_audit.reporting.blocks import (
     Details,
     Gallery,
     Inline,
-    Look,
+    LineStyle,
     Paragraph,
     Section,
     Series,
@@ -135,7 +135,7 @@ def _row_details(row: Row, unfolded: bool) -> Details:
     )
 
 
-_DOTS = Look(MEASURED.colour, marker=".")
+_DOTS = LineStyle(MEASURED.colour, marker=".")
 
 
 def loss_charts(loss: LossComparison) -> list[Chart]:

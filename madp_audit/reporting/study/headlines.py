@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textwrap import fill
 
 from madp_audit.maldp.study import Study
-from madp_audit.maldp.study.design import CLAIMS, FINITE_PRECISION, REWARD_SHARING, TalkClaim
+from madp_audit.maldp.study.design import FINITE_PRECISION, PRIVACY_CLAIMS, REWARD_SHARING, TalkClaim
 from madp_audit.maldp.study.results import LearnerResult, Row
 from madp_audit.maldp.theorems.results import Support
 from madp_audit.reporting.blocks import Badge, Headline, Link
@@ -18,7 +18,7 @@ _VERDICT_COLUMN = 14
 
 
 def overview(study: Study) -> str:
-    verdicts = [verdict_on(claim, study) for claim in CLAIMS]
+    verdicts = [verdict_on(claim, study) for claim in PRIVACY_CLAIMS]
     held, failed = verdicts.count(Verdict.VERIFIED), sum(verdict.exit_code == 1 for verdict in verdicts)
     undecided = len(verdicts) - held - failed
     counts = [f"{held} hold", f"{failed} fail", *([f"{undecided} could not be decided"] if undecided else [])]
@@ -41,7 +41,7 @@ def verdict_on(claim: TalkClaim, study: Study) -> Verdict:
 
 
 def headlines(study: Study) -> list[Headline]:
-    return [*(claim_headline(claim, study) for claim in CLAIMS), _theorems_headline(study)]
+    return [*(claim_headline(claim, study) for claim in PRIVACY_CLAIMS), _theorems_headline(study)]
 
 
 def claim_headline(claim: TalkClaim, study: Study) -> Headline:

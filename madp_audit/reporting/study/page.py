@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from madp_audit.maldp.ledger import EPISODES, Ledger
+from madp_audit.maldp.ledger import EPISODES, PrivacyLedger
 from madp_audit.maldp.study import Study
-from madp_audit.maldp.study.design import CLAIMS
+from madp_audit.maldp.study.design import PRIVACY_CLAIMS
 from madp_audit.reporting.blocks import Block, Bullets, Details, Page, Paragraph, Section, Table
 from madp_audit.reporting.folder import report_document, reproduce_section, versions, write_report
 from madp_audit.reporting.study.claims import claim_section
@@ -38,7 +38,7 @@ def study_page(study: Study) -> Page:
         *headlines(study),
         Paragraph(_SOURCE),
         _guide(study),
-        *(claim_section(claim, study) for claim in CLAIMS),
+        *(claim_section(claim, study) for claim in PRIVACY_CLAIMS),
         ledger_section(study),
         theorems_section(study.theorems),
         regret_section(study),
@@ -112,13 +112,13 @@ def ledger_section(study: Study) -> Section:
     return Section("Privacy ledger", "ledger", blocks)
 
 
-def _totals(ledger: Ledger) -> list[str]:
+def _totals(ledger: PrivacyLedger) -> list[str]:
     spends = [*(total.releases for total in ledger.totals), ledger.totals[0].everything]
     delta = f"{ledger.claim.delta:g}" if ledger.claim.epsilon else "ε = 0"
     return [delta, *(_in_symbols(ledger.text(spend)) for spend in spends)]
 
 
-def _messages(ledger: Ledger) -> Table:
+def _messages(ledger: PrivacyLedger) -> Table:
     header, *rows = ledger.entry_table()
     caption = "What each message of a late user would spend by itself."
     return Table(header, [[_in_symbols(cell) for cell in row] for row in rows], caption)

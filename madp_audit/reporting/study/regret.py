@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from madp_audit.maldp.study import Study
-from madp_audit.maldp.study.regret import LEARNT
+from madp_audit.maldp.study.regret import LEARNT_REGRET
 from madp_audit.maldp.study.results import LearnerResult
 from madp_audit.reporting.blocks import (
-    LOOKS,
+    LINE_STYLES,
     REFERENCE,
     Axis,
     Badge,
@@ -29,7 +29,7 @@ _EPSILON_TICKS = {-4.0: "0", -3.0: "0.001", -2.0: "0.01", -1.0: "0.1", 0.0: "1",
 EARLY = 10**7
 _EXPLANATION = (
     "Regret is the reward lost to not knowing the environment, here per episode and with 95% intervals. A "
-    f"learner has learnt once its mean regret stays under {LEARNT}. Late bumps in a curve come from "
+    f"learner has learnt once its mean regret stays under {LEARNT_REGRET}. Late bumps in a curve come from "
     "replanning in epochs: one epoch spent exploring costs a share of all the users so far. The advantage "
     "is the most by which any attacker's true positive rate can exceed the false positive rate on one "
     "user's release."
@@ -38,10 +38,10 @@ _EXPLANATION = (
 
 def regret_chart(title: str, learners: Sequence[LearnerResult], study: Study) -> Chart:
     series = []
-    for each, look in [*zip(learners, LOOKS, strict=False), (study.baseline, REFERENCE)]:
+    for each, line_style in [*zip(learners, LINE_STYLES, strict=False), (study.baseline, REFERENCE)]:
         curve, shown = each.regret, slice(None, None, -3)
         x, y, low, high = (part[shown] for part in (curve.episodes, curve.mean, curve.low, curve.high))
-        series.append(Series(each.learner.name, x, y, look, "marked line", low, high))
+        series.append(Series(each.learner.name, x, y, line_style, "marked line", low, high))
     caption = f"Lower is better. Means over {study.effort.seeds} seeds, with 95% bootstrap bands."
     return Chart(title, caption, Axis("episodes (users)", log=True), Axis(_REGRET, True, (1e-4, 1.5)), series)
 
@@ -86,9 +86,9 @@ def _price_chart(title: str, learners: Sequence[LearnerResult], episodes: int, s
     epsilons = [each.profile.epsilon(study.target.delta) for each in learners]
     places = _side_by_side(np.log10(np.clip(epsilons, 1e-4, 10)))
     series = []
-    for each, place, look in zip(learners, places, LOOKS, strict=False):
+    for each, place, line_style in zip(learners, places, LINE_STYLES, strict=False):
         mean, low, high = each.regret.at(episodes)
-        series.append(Series(each.learner.name, [place], [mean], look, "points", [low], [high]))
+        series.append(Series(each.learner.name, [place], [mean], line_style, "points", [low], [high]))
     caption = (
         "Lower left is better; bars are 95% intervals. Points with the same ε are set side by side, and ∞ "
         "means that no ε is enough."

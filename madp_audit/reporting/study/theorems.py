@@ -6,7 +6,7 @@ from itertools import cycle
 
 from madp_audit.maldp.theorems.results import Check, Comparison, Plot, Support, Theorems, Topic, WinnerMap
 from madp_audit.reporting.blocks import (
-    LOOKS,
+    LINE_STYLES,
     REFERENCE,
     Axis,
     Badge,
@@ -16,8 +16,8 @@ from madp_audit.reporting.blocks import (
     Details,
     Gallery,
     Inline,
+    LineStyle,
     Link,
-    Look,
     Paragraph,
     Section,
     Series,
@@ -27,9 +27,9 @@ from madp_audit.reporting.wording import listed
 from madp_audit.text import upper_text
 
 _WINNERS = {
-    "gaussian": ("Gaussian wins", LOOKS[0]),
-    "laplace": ("Laplace wins", LOOKS[1]),
-    "undecided": ("undecided", Look(REFERENCE.colour, marker="D")),
+    "gaussian": ("Gaussian wins", LINE_STYLES[0]),
+    "laplace": ("Laplace wins", LINE_STYLES[1]),
+    "undecided": ("undecided", LineStyle(REFERENCE.colour, marker="D")),
 }
 _MOST_TICKS = 5
 _PREDICTION_DASHES = (":", "--", "-.")
@@ -98,21 +98,25 @@ def _plot_chart(plot: Plot) -> Chart:
 
 
 def _plot_series(plot: Plot) -> Iterator[Series]:
-    looks, dashes = cycle(LOOKS), cycle(_PREDICTION_DASHES)
+    line_styles, dashes = cycle(LINE_STYLES), cycle(_PREDICTION_DASHES)
     for curve in plot.curves:
         if curve.low is None:
-            yield Series(curve.label, curve.x, curve.y, Look(REFERENCE.colour, next(dashes)))
+            yield Series(curve.label, curve.x, curve.y, LineStyle(REFERENCE.colour, next(dashes)))
         else:
-            yield Series(curve.label, curve.x, curve.y, next(looks), "marked line", curve.low, curve.high)
+            yield Series(
+                curve.label, curve.x, curve.y, next(line_styles), "marked line", curve.low, curve.high
+            )
 
 
 def _map_chart(winners: WinnerMap) -> Chart:
     dims, horizons = sorted({c.dim for c in winners.cells}), sorted({c.horizon for c in winners.cells})
     series = []
-    for winner, (label, look) in _WINNERS.items():
+    for winner, (label, line_style) in _WINNERS.items():
         cells = [cell for cell in winners.cells if cell.winner == winner]
         x, y = [dims.index(cell.dim) for cell in cells], [horizons.index(cell.horizon) for cell in cells]
-        series.append(Series(label, x, y, look, "tiles", texts=[f"{cell.ratio.value:.2f}" for cell in cells]))
+        series.append(
+            Series(label, x, y, line_style, "tiles", texts=[f"{cell.ratio.value:.2f}" for cell in cells])
+        )
     caption = f"{winners.caption} Each number is Gaussian regret over Laplace regret."
     return Chart(
         winners.title, caption, _grid_axis("dimension D", dims), _grid_axis("horizon H", horizons), series
