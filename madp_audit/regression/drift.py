@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from madp_audit.auditing.attacks import Training
+from madp_audit.auditing.attacks import Training, parts_that_change
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Bits, Column, Score, Summary
+from madp_audit.auditing.scores import Bits, Column, InText, KeyPlace, Leaf, Mentions, Score, Summary
 
 # In standard errors. It only decides what a baseline watches, so it need not be exact.
 _CLEAR = 6.0
@@ -14,7 +14,7 @@ _CLEAR = 6.0
 _LARGE = 1000
 
 
-def drifting_columns(sides: tuple[Outcomes, Outcomes]) -> set[Score]:
+def unsteady_columns(sides: tuple[Outcomes, Outcomes]) -> set[Score]:
     """The columns that differ between earlier and later draws on one input, or may between runs."""
     drifting = _like_clocks(sides)
     for side in sides:
@@ -22,6 +22,7 @@ def drifting_columns(sides: tuple[Outcomes, Outcomes]) -> set[Score]:
             columns = Training((side.take(slice(half)), side.take(slice(half, None)))).columns
             clear = np.flatnonzero(columns.contrasts[0] > _CLEAR) if len(columns) else ()
             drifting.update(columns.scores[place] for place in clear)
+            drifting.update(parts_that_change(side) if side.grid is None else ())
     return drifting
 
 
@@ -42,7 +43,8 @@ def is_steady(score: Score, drifting: set[Score]) -> bool:
 def sources(score: Score) -> Iterator[Score]:
     """The columns that a score is computed from, and the summaries that stand for all of them."""
     inner = [*getattr(score, "features", ()), getattr(score, "of", None)]
-    if isinstance(score, Column | Summary) or (isinstance(score, Bits) and score.of is None):
+    reads_output = isinstance(score, Column | Summary | InText | KeyPlace | Leaf | Mentions)
+    if reads_output or (isinstance(score, Bits) and score.of is None):
         yield score
     for each in filter(None, inner):
         yield from sources(each)

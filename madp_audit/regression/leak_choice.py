@@ -16,7 +16,7 @@ from madp_audit.auditing.selection.cuts import telling_edges
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.documents import plain
 from madp_audit.neighbours.inputs import encode_input
-from madp_audit.regression.drift import drifting_columns, is_steady
+from madp_audit.regression.drift import unsteady_columns, is_steady
 from madp_audit.regression.leak import Leak
 from madp_audit.regression.sampler import Pair, Sampler
 
@@ -61,7 +61,7 @@ def _scored(
     sides: tuple[Outcomes, Outcomes], known: Sequence[Attack], *, on_bits: bool
 ) -> Iterator[tuple[Attack, list[Floats]]]:
     """Each attack with its scores on both inputs, on draws that it was not fitted to."""
-    whole, half, drifting = Training(sides), len(sides[0]) // 2, drifting_columns(sides)
+    whole, half, drifting = Training(sides), len(sides[0]) // 2, unsteady_columns(sides)
     tried = [*attacks.marginal_attacks(whole), *known]
     if half:
         fitting = whole.head(half)

@@ -19,7 +19,7 @@ from madp_audit.auditing.scores import Bits, Column, Score, Summary, score_from_
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.documents import plain
 from madp_audit.neighbours.inputs import decode_input, encode_input
-from madp_audit.regression.drift import drifting_columns, is_steady
+from madp_audit.regression.drift import unsteady_columns, is_steady
 from madp_audit.regression.fisher import shifts
 from madp_audit.regression.sampler import Pair, Sampler
 from madp_audit.regression.shape import PartChange, Shape, changed_parts
@@ -153,7 +153,7 @@ def _draws_by_input(draws: int, inputs: int) -> Iterator[int]:
 
 def _watched(score: Score, pilot: tuple[Outcomes, Outcomes], *, waived: bool) -> list[Score]:
     """Under a waiver no violation fails, so the snapshot has to notice more by itself."""
-    training, drifting = Training(pilot), drifting_columns(pilot)
+    training, drifting = Training(pilot), unsteady_columns(pilot)
     most = _MOST_COLUMNS_IF_WAIVED if waived else _MOST_COLUMNS
     columns = training.columns.telling(most).scores if len(training.columns) else []
     more = [*columns, *(each for each in _OVER_ALL_NUMBERS if waived)]

@@ -10,7 +10,7 @@ from madp_audit.auditing.attacks import Attack
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.scores import Column, Summary
-from madp_audit.regression.drift import drifting_columns, is_steady
+from madp_audit.regression.drift import unsteady_columns, is_steady
 from madp_audit.regression.findings import Kind
 from madp_audit.regression.leak import Leak, compare
 from madp_audit.regression.leak_choice import Measure, best_range, choose_leaks
@@ -125,7 +125,7 @@ def test_counters_and_clocks_drift_and_released_numbers_do_not():
         released = [np.full(500, 5000 + x), 5000 + (calls == 77), np.zeros(500), 5000 + rng.laplace(size=500)]
         return Outcomes.from_array(np.column_stack(clocks + released))
 
-    drifting = drifting_columns((outputs(0), outputs(1)))
+    drifting = unsteady_columns((outputs(0), outputs(1)))
     assert drifting == {Column("y[0]"), Column("y[1]"), Column("y[2]")}
     assert is_steady(Column("y[3]"), drifting)
     assert not is_steady(Summary("sum of the numbers"), drifting)

@@ -20,6 +20,7 @@ STAMPS = {
     "a slow switch": lambda n: n // 38 % 2,
     "a clock": lambda n: time.perf_counter(),
     "text": lambda n: f"req-{n:05d}",
+    "late in a text": lambda n: "7 " * 40 + str(n),
 }
 
 

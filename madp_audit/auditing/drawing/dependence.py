@@ -101,7 +101,14 @@ def drifting_columns(outcomes: Outcomes, block: int | None = None) -> frozenset[
     if rows < len(outcomes):
         drifts |= _in_order(outcomes.take(samples[1]).columns(names))
     found = [name for name, drift in zip(names, drifts, strict=True) if drift]
-    return frozenset(name for name in found if not (block and _repeats(outcomes.column(name), block)))
+    columns = {name: outcomes.column(name) for name in found}
+    if not found and outcomes.grid is None:
+        from madp_audit.auditing.attacks import parts_that_change  # a worker does without the attacks
+
+        for part in parts_that_change(outcomes):
+            if any(_in_order(part(outcomes.take(own))[:, None]) for own in samples):
+                columns[str(part)] = part(outcomes)
+    return frozenset(name for name, values in columns.items() if not (block and _repeats(values, block)))
 
 
 def _in_order(values: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ Pair = tuple[Any, Any]
 _MOST_CELLS = 6_000_000
 _MOST_CELLS_IN_A_SEARCH = 2_000_000
 _MOST_ROWS = 300_000
-_MOST_FORMS = 40_000
+_MOST_FORMS, _MOST_CHARACTERS = 40_000, 40_000_000
 _FEWEST_ROWS = 8
 _CELLS_CHECKED_FOR_CYCLES = 200_000
 
@@ -57,6 +57,9 @@ class Pilot:
         rows = min(wanted, rows_that_fit(len(numbers), self._drawer.width))
         if any(2 * len(side.forms) > len(side) for side in kept):
             rows = min(rows, max(_MOST_FORMS // len(numbers), 64))
+            rows = min(
+                rows, max(_MOST_CHARACTERS // (len(numbers) * (kept[0].layouts[0].characters + 1)), 64)
+            )
         # In steps, so that an interrupt finds a good part of the draws kept.
         for step in (rows // 27, rows // 9, rows // 3):
             self._fill(numbers, step if step > 1000 else 0)
