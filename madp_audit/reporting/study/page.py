@@ -94,7 +94,7 @@ _EXPLANATION = (
 def ledger_section(study: Study) -> Section:
     ledgers = {each.learner.name: each.ledger for each in study.learners if each.ledger}
     header = [
-        "LearnerSpec",
+        "Learner",
         "At δ",
         *(f"Releases of {count} episode{'s' * (count > 1)}" for count in EPISODES),
     ]

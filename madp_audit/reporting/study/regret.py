@@ -67,7 +67,7 @@ def regret_section(study: Study) -> Section:
     privacy = ["Claimed", "Verdict", f"Proved ε at δ = {study.target.delta:g}", "Advantage"]
     regrets = [f"Regret after {count_text(episodes)}" for episodes in (EARLY, last)]
     table = Table(
-        ["LearnerSpec", *privacy, "Users to learn", *regrets], [_row(each, study) for each in study.learners]
+        ["Learner", *privacy, "Users to learn", *regrets], [_row(each, study) for each in study.learners]
     )
     return Section("Regret against true privacy", "regret", [Paragraph(_EXPLANATION), Gallery(charts), table])
 
