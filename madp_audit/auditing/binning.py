@@ -1,9 +1,25 @@
-"""Where to cut a score into cells."""
+"""Where to cut a score into cells, and which cell a value falls in."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from madp_audit.auditing.scores.score import LARGEST, ROUNDING, Floats
+Floats = NDArray[np.float64]
+
+# As a threshold, it parts the finite scores from the infinite ones.
+LARGEST = float(np.finfo(float).max)
+# Values closer than this, relative to their size, differ only by rounding: that is a matter of bits.
+ROUNDING = 2.0**-40
+# Up to here, comparing with every edge is quicker than bisection, whose branches cannot be predicted.
+_FEW_EDGES = 64
+
+
+def near(values: Floats, others: Floats | float) -> NDArray[np.bool_]:
+    """Equal as real numbers: a difference in the last bits is for the attacks on bits to find."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        slack = np.minimum(ROUNDING * np.maximum(np.abs(others), 1e-3), 0.25)
+        return (values == others) | (np.abs(values - others) <= slack)
 
 
 def resolution_of(values: Floats) -> float:
@@ -64,3 +80,13 @@ def cell_counts(values: Floats, edges: Floats) -> NDArray[np.int64]:
     """Counts below the first edge, from each edge to the next, from the last one up, and of NaN."""
     ranks = np.searchsorted(np.sort(values), np.append(edges, np.nan))
     return np.diff(ranks, prepend=0, append=len(values))
+
+
+def edges_reached(edges: Floats, values: Floats) -> NDArray[np.integer[Any]]:
+    """How many of the sorted edges are at or below each value. For NaN the answer means nothing."""
+    if len(edges) > _FEW_EDGES:
+        return np.searchsorted(edges, values, side="right")
+    values, reached = np.ascontiguousarray(values), np.zeros(values.shape, dtype=np.int8)
+    for edge in edges:
+        reached += (values >= edge).view(np.int8)
+    return reached

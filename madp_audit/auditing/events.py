@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from madp_audit.auditing.attacks import Score, score_from_json
+from madp_audit.auditing.binning import Floats
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Score, score_from_json
-from madp_audit.auditing.scores.score import Floats
 
 if TYPE_CHECKING:
     from madp_audit.mechanisms import Mechanism

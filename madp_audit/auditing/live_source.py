@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from madp_audit.auditing.attacks import AttackSet
 from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.drawing import Drawer, Reader, keep
 from madp_audit.auditing.events import count_hits
@@ -11,7 +12,7 @@ from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Pair, Tally, Trial
 from madp_audit.auditing.selection.edges import edge_pairs
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.selection.pairs import AttackSet, PairCandidate
+from madp_audit.auditing.selection.pairs import PairCandidate
 from madp_audit.auditing.selection.pilot import Pilot
 from madp_audit.auditing.selection.search import Search, pilot_draws, search_cost
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing import pipeline
+from madp_audit.auditing.attacks import AttackSet
 from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.drawing.dependence import WINDOW
 from madp_audit.auditing.drawing.jobs import Reader, combined
@@ -19,7 +20,7 @@ from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.auditing.plan import Pair, Tally, Trial
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.selection.pairs import AttackSet, PairCandidate
+from madp_audit.auditing.selection.pairs import PairCandidate
 from madp_audit.auditing.selection.search import pilot_draws
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.auditing.statistics.ledger import Ledger

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from madp_audit.auditing.attacks import AttackSet, Score
+from madp_audit.auditing.attacks.columns import Column
 from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import describe, loose_key
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
-from madp_audit.auditing.scores import Column, Score
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.selection.pairs import AttackSet, PairCandidate
+from madp_audit.auditing.selection.pairs import PairCandidate
 from madp_audit.auditing.statistics.bounds import Floats, binomial_lower, binomial_upper
 from madp_audit.claims import ApproximateDP
 
@@ -57,7 +58,7 @@ class Bins(Cells):
 
 
 def choose_cells(pilot: tuple[Outcomes, Outcomes], draws: int) -> Cells:
-    """Values if the pilot keeps meeting the same ones. Else bins of y, or of the most telling score."""
+    """Values if the pilot keeps meeting the same ones. Else bins of y, or of the best attack's score."""
     both = Outcomes.join(pilot)
     _, counts = np.unique(outcome_hashes(both), return_counts=True)
     once = int((counts == 1).sum())
@@ -65,9 +66,9 @@ def choose_cells(pilot: tuple[Outcomes, Outcomes], draws: int) -> Cells:
         return Values()
     score: Score = Column("y")
     if np.isnan(score(both)).mean() > 0.5:
-        contender = PairCandidate((None, None), AttackSet("skip"))
-        contender.learn(pilot, thorough=False)
-        score = contender.real_trials(Goal(ApproximateDP(0.0), 0.05, draws), 1.0)[0].event.score
+        candidate = PairCandidate((None, None), AttackSet("skip"))
+        candidate.learn(pilot, thorough=False)
+        score = candidate.real_trials(Goal(ApproximateDP(0.0), 0.05, draws), 1.0)[0].event.score
     return Bins(score, _edges([score(side) for side in pilot], min(round(draws ** (1 / 3)), _MOST_BINS)))
 
 

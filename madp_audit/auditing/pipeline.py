@@ -10,12 +10,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from madp_audit.auditing.attacks import AttackSet
 from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.drawing.jobs import Reader, read_each
 from madp_audit.auditing.events import count_hits
 from madp_audit.auditing.plan import Finding, Pair, Plan, Tally, Trial
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.selection.pairs import BITS_SHARE, AttackSet, PairCandidate
+from madp_audit.auditing.selection.pairs import BITS_SHARE, PairCandidate
 from madp_audit.auditing.statistics.evidence import limit, measure, refutes
 from madp_audit.auditing.statistics.ledger import Ledger
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing.attacks import Attack
+from madp_audit.auditing.attacks.columns import Column
+from madp_audit.auditing.attacks.declared import DeclaredLoss
+from madp_audit.auditing.attacks.score import listed
 from madp_audit.auditing.events import Event
-from madp_audit.auditing.scores import Column, DeclaredLoss
-from madp_audit.auditing.scores.score import listed
 from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.errors import UsageError
 from madp_audit.neighbours.inputs import decode_input, encode_input

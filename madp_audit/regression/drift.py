@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from madp_audit.auditing.attacks import Training, parts_that_change
+from madp_audit.auditing.attacks import Score, Training
+from madp_audit.auditing.attacks.bits import Bits
+from madp_audit.auditing.attacks.columns import Column
+from madp_audit.auditing.attacks.parts import InText, KeyPlace, Leaf, Mentions, parts_that_change
+from madp_audit.auditing.attacks.summaries import Summary
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Bits, Column, InText, KeyPlace, Leaf, Mentions, Score, Summary
 
 # In standard errors. It only decides what a baseline watches, so it need not be exact.
 _CLEAR = 6.0

@@ -6,17 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madp_audit.auditing import attacks
-from madp_audit.auditing.attacks import Attack, Training
+from madp_audit.auditing.attacks import Attack, AttackSet
+from madp_audit.auditing.attacks.columns import Column, Fact
 from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Column, Fact
-from madp_audit.auditing.selection.cuts import telling_edges
+from madp_audit.auditing.selection.candidate import thresholds
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.documents import plain
 from madp_audit.neighbours.inputs import encode_input
-from madp_audit.regression.drift import unsteady_columns, is_steady
+from madp_audit.regression.drift import is_steady, unsteady_columns
 from madp_audit.regression.leak import Leak
 from madp_audit.regression.sampler import Pair, Sampler
 
@@ -61,23 +60,22 @@ def _scored(
     sides: tuple[Outcomes, Outcomes], known: Sequence[Attack], *, on_bits: bool
 ) -> Iterator[tuple[Attack, list[Floats]]]:
     """Each attack with its scores on both inputs, on draws that it was not fitted to."""
-    whole, half, drifting = Training(sides), len(sides[0]) // 2, unsteady_columns(sides)
-    tried = [*attacks.marginal_attacks(whole), *known]
-    if half:
-        fitting = whole.head(half)
-        tried += [*attacks.linear_attacks(fitting), *attacks.table_attacks(fitting)]
-        tried += attacks.bit_attacks(fitting) if on_bits else ()
-    held_out = [side.take(slice(half, None)) for side in sides]
+    attacks, drifting = AttackSet("report" if on_bits else "skip"), unsteady_columns(sides)
+    training = attacks.training(sides)
+    tried = sorted([*attacks.fit(training), *known], key=lambda attack: attack.fitted)
     # Outputs that never vary leave no attack, and still need an event.
     fallback = Attack(Fact("y is None"), fitted=False)
     for attack in [*(each for each in tried if is_steady(each.score, drifting)), fallback]:
-        yield attack, [attack.score.in_slices(side) for side in (held_out if attack.fitted else sides)]
+        yield (
+            attack,
+            [attack.score.in_slices(side) for side in (training.held_out if attack.fitted else sides)],
+        )
 
 
 def best_range(attack: Attack, values: list[Floats], epsilon: float) -> Choice:
     """The range of the score, or its complement, whose excess is the largest after a margin for luck."""
     if epsilon:
-        edges = telling_edges(values, attack.resolution)
+        edges = thresholds(values, attack.resolution)
     else:
         pooled = np.concatenate(values)
         resolution = resolution_of(pooled) if attack.resolution is None else attack.resolution

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import model_validator
 
-from madp_audit.auditing.attacks import Training
+from madp_audit.auditing.attacks import Score, Training, score_from_json
+from madp_audit.auditing.attacks.bits import Bits
+from madp_audit.auditing.attacks.columns import Column
+from madp_audit.auditing.attacks.summaries import Summary
 from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Bits, Column, Score, Summary, score_from_json
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.documents import plain
 from madp_audit.neighbours.inputs import decode_input, encode_input
@@ -155,7 +157,7 @@ def _watched(score: Score, pilot: tuple[Outcomes, Outcomes], *, waived: bool) ->
     """Under a waiver no violation fails, so the snapshot has to notice more by itself."""
     training, drifting = Training(pilot), unsteady_columns(pilot)
     most = _MOST_COLUMNS_IF_WAIVED if waived else _MOST_COLUMNS
-    columns = training.columns.telling(most).scores if len(training.columns) else []
+    columns = training.columns.strongest(most).scores if len(training.columns) else []
     more = [*columns, *(each for each in _OVER_ALL_NUMBERS if waived)]
     return [score, *(each for each in more if each != score and is_steady(each, drifting))]
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.plan import Finding
-from madp_audit.auditing.scores import DeclaredLoss
 from madp_audit.auditing.statistics.evidence import reference_point, refutes
 from madp_audit.sources import Command
 from madp_audit.verification.blindness import blind_spot, failing_pairs_note, lack_of_power
@@ -82,7 +81,7 @@ def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_b
     if not own:
         return None
     # An event that needs no declaration can be replayed by anyone.
-    plain = [f for f in own if not isinstance(f.event.score, DeclaredLoss) and refutes(f.evidence, claim)]
+    plain = [f for f in own if not f.event.score.needs_declaration and refutes(f.evidence, claim)]
     best = max(plain or own, key=lambda finding: finding.evidence.certified(claim))
     return Witness(
         best.pair,

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from madp_audit.auditing.attacks import needs_declaration
 from madp_audit.auditing.drawing.dependence import Mark
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.observations import FirstDraws
-from madp_audit.auditing.scores import DeclaredLoss
 from madp_audit.auditing.statistics.evidence import EventCounts, reference_point, refutes
 from madp_audit.claims import Claim, claim_from_json, claim_to_json
 from madp_audit.documents import plain, read_document, require_regular_file, to_text, write_atomically
@@ -142,7 +142,7 @@ class Witness:
         """Read the JSON `document` of a witness. An error calls it `name`."""
         try:
             witness = _witness_from(document)
-            if witness.stored_event["score"]["kind"] != DeclaredLoss.kind:
+            if not needs_declaration(witness.stored_event["score"]):
                 witness.event()
         except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error

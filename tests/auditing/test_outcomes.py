@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from madp_audit import TargetError
+from madp_audit.auditing.attacks.bits import lowest_bit
 from madp_audit.auditing.binning import Gaps, cell_counts
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
-from madp_audit.auditing.scores.digits import lowest_bit
 from madp_audit.sources.draws import Draws
 from madp_audit.sources.flatten import flatten
 

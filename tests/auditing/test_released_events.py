@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from madp_audit.auditing.attacks import score_from_json
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import score_from_json
 
 
 class Model:

@@ -5,10 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from madp_audit.auditing.attacks.bits import lowest_bit
+from madp_audit.auditing.attacks.columns import Column
+from madp_audit.auditing.attacks.flags import Flag
+from madp_audit.auditing.attacks.summaries import MatchingRows, Summary
+from madp_audit.auditing.attacks.tables import Table
+from madp_audit.auditing.binning import edges_reached
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Column, Flag, MatchingRows, Summary, Table
-from madp_audit.auditing.scores.digits import lowest_bit
-from madp_audit.auditing.scores.score import edges_reached
 
 
 def test_any_float_is_an_odd_multiple_of_its_lowest_bit():

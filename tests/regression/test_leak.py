@@ -7,10 +7,11 @@ import pytest
 from scipy import stats
 
 from madp_audit.auditing.attacks import Attack
+from madp_audit.auditing.attacks.columns import Column
+from madp_audit.auditing.attacks.summaries import Summary
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import Column, Summary
-from madp_audit.regression.drift import unsteady_columns, is_steady
+from madp_audit.regression.drift import is_steady, unsteady_columns
 from madp_audit.regression.findings import Kind
 from madp_audit.regression.leak import Leak, compare
 from madp_audit.regression.leak_choice import Measure, best_range, choose_leaks

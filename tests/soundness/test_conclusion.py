@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from madp_audit import ApproximateDP, Local, Verdict
+from madp_audit.auditing.attacks.columns import Column
 from madp_audit.auditing.config import AuditConfig, Budget
 from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.declarations.outputs import EmpiricalBound
@@ -13,7 +14,6 @@ from madp_audit.auditing.events import Event
 from madp_audit.auditing.observations import Observations, Repeat
 from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.plan import Finding
-from madp_audit.auditing.scores import Column
 from madp_audit.auditing.statistics.evidence import EventCounts
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.mechanisms import Additive, Laplace

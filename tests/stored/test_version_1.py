@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from madp_audit import Verdict, Witness, replay
+from madp_audit.auditing.attacks import score_from_json
 from madp_audit.auditing.checkpoint import Checkpoint
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores import score_from_json
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.regression.baseline import read_baseline
 from madp_audit.regression.config import read_config

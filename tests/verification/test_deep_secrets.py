@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from madp_audit import Verdict, Witness, audit, replay
-from madp_audit.auditing.attacks import Training, marginal_attacks, parts_that_change
+from madp_audit.auditing.attacks import Training
+from madp_audit.auditing.attacks import columns
+from madp_audit.auditing.attacks.parts import parts_that_change
 from madp_audit.auditing.outcomes import Outcomes
 
 COLOURS = ["red", "green", "blue", "black", "grey"]
@@ -150,7 +152,7 @@ def test_a_secret_among_very_many_columns_is_tried_even_on_a_handful_of_draws():
     def release(x, rng):
         return np.insert(rng.random(5000), 4000, x)
 
-    assert str(next(marginal_attacks(training(release, 4))).score) == "y[4000]"
+    assert str(next(columns.fit(training(release, 4))).score) == "y[4000]"
 
 
 def test_a_counter_deep_in_a_text_is_a_part_that_changes():

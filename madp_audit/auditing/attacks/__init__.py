@@ -1,20 +1,11 @@
-"""Ways to learn a score that tells two inputs apart. They affect power only, never soundness."""
+"""Ways to learn a score that tells two inputs apart. They affect power only, never soundness.
 
-from madp_audit.auditing.attacks.bits import bit_attacks
-from madp_audit.auditing.attacks.boosting import boosting_attacks
-from madp_audit.auditing.attacks.linear import linear_attacks
-from madp_audit.auditing.attacks.marginal import marginal_attacks
-from madp_audit.auditing.attacks.parts import parts_that_change
-from madp_audit.auditing.attacks.tables import table_attacks
-from madp_audit.auditing.attacks.training import Attack, Training
+A family of attacks is one file, with its fit and its scores, and one line in `registry.FAMILIES`.
+"""
 
-__all__ = [
-    "Attack",
-    "Training",
-    "bit_attacks",
-    "boosting_attacks",
-    "linear_attacks",
-    "marginal_attacks",
-    "parts_that_change",
-    "table_attacks",
-]
+from madp_audit.auditing.attacks.family import Attack, Family
+from madp_audit.auditing.attacks.registry import AttackSet, needs_declaration, score_from_json
+from madp_audit.auditing.attacks.score import Score
+from madp_audit.auditing.attacks.training import Training
+
+__all__ = ["Attack", "AttackSet", "Family", "Score", "Training", "needs_declaration", "score_from_json"]

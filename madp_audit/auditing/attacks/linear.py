@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from madp_audit.auditing.attacks.screening import finite_range
-from madp_audit.auditing.attacks.shrinkage import shrunk
-from madp_audit.auditing.attacks.training import Attack, Features, Training
-from madp_audit.auditing.binning import Gaps, cell_counts, resolution_of
-from madp_audit.auditing.scores import Linear, Pooled
-from madp_audit.auditing.scores.score import Floats
+from madp_audit.auditing.attacks.family import Attack
+from madp_audit.auditing.attacks.features import Features, finite_range
+from madp_audit.auditing.attacks.score import Score, listed, read_all
+from madp_audit.auditing.attacks.training import Training
+from madp_audit.auditing.binning import Floats, Gaps, cell_counts, edges_reached, resolution_of
+from madp_audit.auditing.outcomes import Outcomes
+
+_MOST_TERMS_SHOWN = 4
 
 _MOST_CELLS = 2_000_000
 _MOST_CORRELATED = 256
@@ -19,6 +21,80 @@ _ROUNDING = 2.0**-36
 # The mean distance from the median over the standard deviation is .71 for Laplace and .80 for Gaussian noise.
 _PEAKED = 0.77
 _POOLED_BINS = 24
+
+_GRID = 81
+_ROUNDS = 60
+# Beyond this many standard errors an estimate speaks for itself.
+_CLEAR = 8.0
+# The log likelihood that a richer prior must gain over a simpler one.
+_PRICE = 3.0
+
+
+@dataclass(eq=False)
+class Linear(Score):
+    """The sum of weights * f(z), where z is a feature clipped to [low, high], less its centre.
+
+    A missing feature counts as its centre. With `mixing`, the features are first replaced by the linear
+    combinations in its columns. f is the identity for `power` 0, and otherwise abs(z) ** power.
+    """
+
+    kind = "linear"
+    features: list[Score]
+    weights: Floats
+    centre: Floats
+    low: Floats
+    high: Floats
+    power: int = 0
+    mixing: Floats | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("weights", "centre", "low", "high", "mixing"):
+            if getattr(self, name) is not None:
+                setattr(self, name, np.asarray(getattr(self, name), dtype=float))
+
+    def __call__(self, outcomes: Outcomes) -> Floats:
+        values = read_all(self.features, outcomes)
+        with np.errstate(all="ignore"):
+            terms = np.maximum(values if self.mixing is None else values @ self.mixing, self.low)
+            np.minimum(terms, self.high, out=terms)
+            terms -= self.centre
+            if self.power:
+                (np.abs if self.power == 1 else np.square)(terms, out=terms)
+            total = terms @ self.weights
+            missing = np.isnan(total)
+            total[missing] = np.nan_to_num(terms[missing]) @ self.weights
+        return total
+
+    def __str__(self) -> str:
+        order = np.argsort(-np.abs(self.weights), kind="stable")
+        heaviest = [f"{self.features[i]} (weight {self.weights[i]:.2g})" for i in order]
+        terms = ("clipped values", "distances from the centre", "squared distances from the centre")
+        mixed = "" if self.mixing is None else "decorrelated "
+        return f"a weighted sum of the {mixed}{terms[self.power]} of {listed(heaviest, _MOST_TERMS_SHOWN)}"
+
+
+@dataclass(eq=False)
+class Pooled(Score):
+    """The sum over features of one step function, which is `steps[i]` after the i-th of `edges`."""
+
+    kind = "pooled"
+    features: list[Score]
+    edges: Floats
+    steps: Floats
+
+    def __post_init__(self) -> None:
+        self.edges, self.steps = np.asarray(self.edges, dtype=float), np.asarray(self.steps, dtype=float)
+
+    def __call__(self, outcomes: Outcomes) -> Floats:
+        values = read_all(self.features, outcomes)
+        terms = self.steps[edges_reached(self.edges, values)]
+        return np.where(np.isnan(values), 0.0, terms).sum(axis=1)
+
+    def __str__(self) -> str:
+        return f"the sum of one learnt step function over {listed(self.features)}"
+
+
+SCORES = (Linear, Pooled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +117,11 @@ class _Cloud:
             yield Attack(score, resolution=_ROUNDING * float(np.abs(score.weights) @ (sizes * spans)) / 8)
 
 
-def linear_attacks(training: Training) -> Iterator[Attack]:
+def fit(training: Training) -> Iterator[Attack]:
+    """The sums that suit independent noise, correlated noise, and one change in all coordinates."""
+    if training.fitting is None:
+        return
+    training = training.fitting
     columns = training.columns.head(_MOST_CELLS)
     if len(training.spread) > 1:
         yield from _independent(_cloud(training.spread.head(_MOST_CELLS)))
@@ -50,9 +130,9 @@ def linear_attacks(training: Training) -> Iterator[Attack]:
     if len(columns) > 1:
         yield from _independent(_cloud(columns))
         yield from _pooled_steps(columns)
-    related = columns if len(columns) <= _MOST_CORRELATED else columns.telling(_MOST_CORRELATED)
+    related = columns if len(columns) <= _MOST_CORRELATED else columns.strongest(_MOST_CORRELATED)
     if len(training.facts):
-        related = (training.facts + training.columns.telling(_MOST_CORRELATED)).head(_MOST_CELLS)
+        related = (training.facts + training.columns.strongest(_MOST_CORRELATED)).head(_MOST_CELLS)
     yield from _correlated(_cloud(related))
 
 
@@ -111,11 +191,39 @@ def _correlated(cloud: _Cloud) -> Iterator[Attack]:
 
 
 def _pooled_steps(columns: Features) -> Iterator[Attack]:
-    """For coordinates that all change in the same way, whatever that is."""
+    """One step function for all coordinates, if they all change in the same way."""
     first, second = (side.ravel() for side in columns.head(_MOST_CELLS // 8).sides)
     both = np.concatenate((first[:20_000], second[:20_000]))
     edges = Gaps(both, resolution_of(both)).even(_POOLED_BINS)
     counts = np.array([cell_counts(side, edges)[:-1] + 0.5 for side in (first, second)])
     steps = np.log(counts[0] / len(first)) - np.log(counts[1] / len(second))
     if (steps**2 / (1 / counts).sum(axis=0)).sum() > 4 * len(steps) + 10:
-        yield Attack(Pooled(columns.scores, edges, steps))
+        yield Attack(Pooled(columns.scores, edges, steps), nonparametric=True)
+
+
+def shrunk(z: Floats) -> Floats:
+    """Posterior means of the effects behind estimates `z` with standard error 1.
+
+    The prior is one shared effect, or one shared size of either sign or none, or any law on a grid.
+    """
+    unclear = np.abs(z) < _CLEAR
+    effects = z.copy()
+    if unclear.sum() > 2:
+        rest = z[unclear]
+        size = np.sqrt(max(np.mean(rest**2) - 1, 0.0))
+        priors = (np.array([rest.mean()]), np.array([-size, 0.0, size]), np.linspace(-_CLEAR, _CLEAR, _GRID))
+        fits = [_posterior(rest, atoms) for atoms in priors]
+        best = max(range(len(fits)), key=lambda i: fits[i][0] - _PRICE * i / 2 - _PRICE * (i > 0) / 2)
+        effects[unclear] = fits[best][1]
+    return effects
+
+
+def _posterior(z: Floats, atoms: Floats) -> tuple[float, Floats]:
+    """The log likelihood and the posterior means, with the atoms' weights fitted by EM."""
+    centres, which, counts = np.unique(np.round(z, 2), return_inverse=True, return_counts=True)
+    likelihood = np.exp(-0.5 * (centres[:, None] - atoms) ** 2)
+    weights = np.full(len(atoms), 1 / len(atoms))
+    for _ in range(_ROUNDS if len(atoms) > 1 else 0):
+        weights *= (counts / (likelihood @ weights)) @ likelihood / len(z)
+    density = likelihood @ weights
+    return float(counts @ np.log(density)), (likelihood @ (weights * atoms) / density)[which]

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from madp_audit.auditing.scores import Score
-from madp_audit.auditing.scores.score import Floats
+from madp_audit.auditing.attacks.score import Score
+from madp_audit.auditing.binning import Floats
 
 Whole = NDArray[np.int64]
 

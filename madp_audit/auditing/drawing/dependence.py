@@ -103,7 +103,7 @@ def drifting_columns(outcomes: Outcomes, block: int | None = None) -> frozenset[
     found = [name for name, drift in zip(names, drifts, strict=True) if drift]
     columns = {name: outcomes.column(name) for name in found}
     if not found and outcomes.grid is None:
-        from madp_audit.auditing.attacks import parts_that_change  # a worker does without the attacks
+        from madp_audit.auditing.attacks.parts import parts_that_change  # a worker does without attacks
 
         for part in parts_that_change(outcomes):
             if any(_in_order(part(outcomes.take(own))[:, None]) for own in samples):

@@ -1,22 +1,16 @@
 """All that is known about one pair of inputs, and the events to certify on it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing import attacks
-from madp_audit.auditing.attacks import Attack, Training
-from madp_audit.auditing.declarations.conformance import lists_outputs
+from madp_audit.auditing.attacks import AttackSet
 from madp_audit.auditing.observations import MOSTLY_RAISED
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import Trial
-from madp_audit.auditing.scores import DeclaredLoss, Fact, Table
 from madp_audit.auditing.selection.candidate import Candidate, Choice
 from madp_audit.auditing.selection.forecast import Goal
 from madp_audit.auditing.statistics.evidence import reference_point
-from madp_audit.mechanisms import Mechanism
 
 # Shares of alpha. What a leak of these kinds loses by a small share is small beside its size.
 _BACKUP_SHARE = 0.02
@@ -27,13 +21,9 @@ _SHORTLIST = 3
 _EXAMPLE_CELLS = 20_000
 
 
-@dataclass(frozen=True)
-class AttackSet:
-    floats: str
-    declared: Mechanism | None = None
-
-
 class PairCandidate:
+    """A pair of inputs, with the attacks that have been tried on it."""
+
     def __init__(self, pair: tuple[Any, Any], attack_set: AttackSet) -> None:
         self.pair, self._attack_set = pair, attack_set
         self.candidates: list[Candidate] = []
@@ -44,57 +34,39 @@ class PairCandidate:
         self._examples = Outcomes.from_values([])
 
     def learn(self, outcomes: tuple[Outcomes, Outcomes], *, thorough: bool) -> None:
-        """Half of the draws fit the scores that need fitting, and the other half rate them.
+        """Fit and rate the attacks. Half of the draws fit those that need it, and the other half rate them.
 
         A candidate that has been counted on more draws than these stays, with its counts.
         """
         self.learnt_from = min(map(len, outcomes))
-        veterans = self._veterans()
-        known = [candidate.attack for candidate in veterans]
-        whole, half = Training(outcomes), self.learnt_from // 2
+        earlier = self._counted_further()
+        known = [candidate.attack for candidate in earlier]
+        whole = self._attack_set.training(outcomes, thorough=thorough)
         self._examples = Outcomes.join(whole.head(max(_EXAMPLE_CELLS // max(whole.width, 1), 8)).outcomes)
-        held_out = (outcomes[0].take(slice(half, None)), outcomes[1].take(slice(half, None)))
         with np.errstate(all="ignore"):
-            self.candidates = veterans + [
-                Candidate.tried_on(attack, held_out if attack.fitted else outcomes)
-                for attack in self._attacks(whole, whole.head(half) if half else None, thorough)
+            self.candidates = earlier + [
+                Candidate.tried_on(attack, whole.held_out if attack.fitted else outcomes)
+                for attack in self._attack_set.fit(whole)
                 if not (attack.sparse and attack in known)
             ]
             self._learn_from_law(outcomes)
         self._fails = all(side.traceback and side.raised >= MOSTLY_RAISED * len(side) for side in outcomes)
 
     def _learn_from_law(self, outcomes: tuple[Outcomes, Outcomes]) -> None:
-        law = self._attack_set.declared
-        # For a finite alphabet, a frequency table is as good and can be replayed without the declaration.
-        if law is None or lists_outputs(law) or not law.are_neighbours(*self.pair):
-            return
-        if self._by_law is None or not self._is_veteran(self._by_law):
-            attack = Attack(DeclaredLoss(law, self.pair), fitted=False, resolution=1e-9)
+        attack = self._attack_set.by_law(self.pair)
+        if attack and (self._by_law is None or not self._is_counted_further(self._by_law)):
             self._by_law = Candidate.tried_on(attack, outcomes)
-
-    def _attacks(self, whole: Training, half: Training | None, thorough: bool) -> Iterator[Attack]:
-        simple = list(attacks.marginal_attacks(whole))
-        yield from simple or [Attack(Fact(min(whole.outcomes[0].layouts[0].facts)), fitted=False)]
-        if half:
-            yield from attacks.linear_attacks(half)
-            yield from attacks.table_attacks(half)
-            if thorough:
-                yield from attacks.boosting_attacks(half)
-        if self._attack_set.floats != "skip":
-            yield from attacks.bit_attacks(half or whole)
 
     def shortlist(self, goal: Goal, *, smooth: bool) -> list[Candidate]:
         """Drop all but the most promising candidates, and give those that are worth more draws."""
         real = [candidate for candidate in self.candidates if not candidate.attack.on_bits]
-        # Fewer draws mean more caution, so newcomers are ranked among themselves.
-        veterans = self._veterans()
-        best = _leaders(veterans, goal, smooth) + _leaders(
-            [c for c in real if c not in veterans], goal, smooth
-        )
+        # Fewer draws mean more caution, so new candidates are ranked among themselves.
+        earlier = self._counted_further()
+        best = _leaders(earlier, goal, smooth) + _leaders([c for c in real if c not in earlier], goal, smooth)
         rare = sorted(
             real, key=lambda c: -max((choice.merit for choice in c.one_sided(goal)), default=-np.inf)
         )
-        chosen = [c for c in real if c in best or c is rare[0] or _needs_many_draws(c)]
+        chosen = [c for c in real if c in best or c is rare[0] or c.attack.sparse or c.attack.indicator]
         self.candidates = chosen + self._on_bits()
         return chosen + ([self._by_law] if self._by_law else [])
 
@@ -112,7 +84,7 @@ class PairCandidate:
         return max((candidate.assured(goal) for candidate in candidates), default=-np.inf)
 
     def real_trials(self, goal: Goal, share: float) -> list[Trial]:
-        """The best event takes nearly all of `share`; long shots and the best one for delta the rest."""
+        """The trials on real values. The best takes most of `share`, and the backups the rest."""
         real = [candidate for candidate in self.candidates if not candidate.attack.on_bits]
         best = self._best_of(real, goal)
         long_shots = [choice for candidate in real for choice in candidate.one_sided(goal)]
@@ -154,10 +126,10 @@ class PairCandidate:
                     return choice
         return best
 
-    def _veterans(self) -> list[Candidate]:
-        return list(filter(self._is_veteran, self.candidates))
+    def _counted_further(self) -> list[Candidate]:
+        return list(filter(self._is_counted_further, self.candidates))
 
-    def _is_veteran(self, candidate: Candidate) -> bool:
+    def _is_counted_further(self, candidate: Candidate) -> bool:
         return bool(candidate.counts[0].sum() > 1.5 * self.learnt_from)
 
     def _on_bits(self) -> list[Candidate]:
@@ -169,17 +141,7 @@ class PairCandidate:
 
 def _leaders(candidates: list[Candidate], goal: Goal, smooth: bool) -> list[Candidate]:
     best = sorted(candidates, key=lambda candidate: -candidate.best(goal, smooth=smooth).merit)[:_SHORTLIST]
-    return best[:1] + [candidate for candidate in best[1:] if not _rebins_a_column(candidate)]
-
-
-def _needs_many_draws(candidate: Candidate) -> bool:
-    return candidate.attack.sparse or isinstance(candidate.attack.score, Fact)
-
-
-def _rebins_a_column(candidate: Candidate) -> bool:
-    """Such a table costs several times more than drawing does, and is worth that only if it leads."""
-    score = candidate.attack.score
-    return isinstance(score, Table) and len(score.features) == 1 and not score.forms
+    return best[:1] + [candidate for candidate in best[1:] if not candidate.attack.only_if_best]
 
 
 def _trial(choice: Choice, goal: Goal, share: float) -> Trial:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from madp_audit.auditing.attacks import AttackSet
 from madp_audit.auditing.drawing import Drawer
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.selection.candidate import Candidate
 from madp_audit.auditing.selection.forecast import Goal
-from madp_audit.auditing.selection.pairs import AttackSet, PairCandidate
+from madp_audit.auditing.selection.pairs import PairCandidate
 from madp_audit.auditing.selection.pilot import Pilot
 
 Pair = tuple[Any, Any]

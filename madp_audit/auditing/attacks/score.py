@@ -6,18 +6,10 @@ from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from madp_audit.auditing.binning import LARGEST, Floats
 from madp_audit.auditing.outcomes import Outcomes
 
-Floats = NDArray[np.float64]
-
-# As a threshold, it parts the finite scores from the infinite ones.
-LARGEST = float(np.finfo(float).max)
-# Values closer than this, relative to their size, differ only by rounding: that is a matter of bits.
-ROUNDING = 2.0**-40
-# Up to here, comparing with every edge is quicker than bisection, whose branches cannot be predicted.
-_FEW_EDGES = 64
 _CELLS_A_SLICE = 2**16
 _FEWEST_ROWS_A_SLICE = 256
 
@@ -26,6 +18,8 @@ class Score(ABC):
     """Subclasses are dataclasses whose fields are JSON values, arrays, scores or lists of scores."""
 
     kind: ClassVar[str]
+    # Whether it is computed from the declared law, which a witness does not store.
+    needs_declaration: ClassVar[bool] = False
 
     @abstractmethod
     def __call__(self, outcomes: Outcomes) -> Floats:
@@ -34,6 +28,11 @@ class Score(ABC):
     @abstractmethod
     def __str__(self) -> str:
         """In words, with y for the outcome."""
+
+    @classmethod
+    def read_together(cls, scores: Sequence[Any], outcomes: Outcomes) -> Floats:
+        """The values of several scores of this class, of shape (outcomes, scores)."""
+        return np.array([score.in_slices(outcomes) for score in scores], dtype=float).T
 
     def in_slices(self, outcomes: Outcomes) -> Floats:
         """The same as a call, and two or three times quicker on a large grid, whose slices fit the cache."""
@@ -71,23 +70,18 @@ def _to_json(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
 
 
-def near(values: Floats, others: Floats | float) -> NDArray[np.bool_]:
-    """Equal as real numbers: a difference in the last bits is for the attacks on bits to find."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        slack = np.minimum(ROUNDING * np.maximum(np.abs(others), 1e-3), 0.25)
-        return (values == others) | (np.abs(values - others) <= slack)
-
-
-def edges_reached(edges: Floats, values: Floats) -> NDArray[np.integer[Any]]:
-    """How many of the sorted edges are at or below each value. For NaN the answer means nothing."""
-    if len(edges) > _FEW_EDGES:
-        return np.searchsorted(edges, values, side="right")
-    values, reached = np.ascontiguousarray(values), np.zeros(values.shape, dtype=np.int8)
-    for edge in edges:
-        reached += (values >= edge).view(np.int8)
-    return reached
-
-
 def listed(scores: Sequence[Score | str], most: int = 4) -> str:
     names = ", ".join(map(str, scores[:most]))
     return names if len(scores) <= most else f"{names} and {len(scores) - most} more"
+
+
+def read_all(scores: Sequence[Score], outcomes: Outcomes) -> Floats:
+    """The scores' values, of shape (outcomes, scores). The result may be a view, so do not write to it."""
+    kinds = {type(score) for score in scores}
+    if len(kinds) == 1:
+        return kinds.pop().read_together(scores, outcomes)
+    values = np.empty((len(outcomes), len(scores)), order="F")
+    for kind in kinds:
+        places = [place for place, score in enumerate(scores) if type(score) is kind]
+        values[:, places] = kind.read_together([scores[place] for place in places], outcomes)
+    return values

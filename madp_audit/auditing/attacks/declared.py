@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from madp_audit.auditing.attacks.family import Attack
+from madp_audit.auditing.attacks.score import Score
+from madp_audit.auditing.binning import LARGEST, Floats
+from madp_audit.auditing.declarations.conformance import lists_outputs
 from madp_audit.auditing.outcomes import Outcomes
-from madp_audit.auditing.scores.score import LARGEST, Floats, Score
 
 if TYPE_CHECKING:
     from madp_audit.mechanisms import Mechanism
@@ -17,6 +20,7 @@ class DeclaredLoss(Score):
     """ln p(y | pair[0]) - ln p(y | pair[1]). A witness stores neither field: its reader supplies them."""
 
     kind = "declared-loss"
+    needs_declaration = True
     declared: "Mechanism" = field(repr=False)
     pair: tuple[Any, Any] = field(repr=False)
 
@@ -40,3 +44,11 @@ class DeclaredLoss(Score):
 
     def __str__(self) -> str:
         return "the declared log likelihood ratio of y"
+
+
+def declared_attack(law: "Mechanism | None", pair: tuple[Any, Any]) -> Attack | None:
+    """The attack on the declared likelihood ratio, if the law covers the pair and has a density."""
+    # For a finite alphabet, a frequency table is as good and can be replayed without the declaration.
+    if law is None or lists_outputs(law) or not law.are_neighbours(*pair):
+        return None
+    return Attack(DeclaredLoss(law, pair), fitted=False, resolution=1e-9)

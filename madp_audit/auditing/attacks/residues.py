@@ -1,60 +1,56 @@
-"""Attacks on one feature at a time. Nothing is fitted, so every draw can both pick and rate them."""
+"""Attacks on remainders: noise on a lattice leaves the input's remainder in plain sight."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from madp_audit.auditing.attacks.screening import separations
-from madp_audit.auditing.attacks.training import Attack, Features, Training
-from madp_audit.auditing.scores import Residue, Score
+from madp_audit.auditing.attacks.family import Attack
+from madp_audit.auditing.attacks.features import Features, screened
+from madp_audit.auditing.attacks.score import Score
+from madp_audit.auditing.attacks.training import Training
+from madp_audit.auditing.binning import Floats
+from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.sources.flatten import EXACT_INTEGERS
 
-_FEW = 6
-_KEPT_BY_CONTRAST = (3, 2, 1)
+# Rounding first keeps 2.9999999999999996 and 3.0 together: their difference is a matter of bits.
+_RESIDUE_STEPS = 2.0**20
 _STRIKING = 5.0
-_FEWEST_TO_RANK = 32
 _ROWS_GLANCED_AT = 4000
-_SPARSE_BELOW = 0.1
-_MOST_SPARSE = 8
 _NARROW = 1e-7
 _MANY_DIGITS = 1e4
-_MOST_PARTS = 4
 _FIRST_RESIDUES = 32
 _LATER_RESIDUES = 4
 _CELLS_FOR_RESIDUES = 20_000
 
 
-def marginal_attacks(training: Training) -> Iterator[Attack]:
-    sparse = _sparse(training.columns)
-    for features in (training.facts, training.columns, training.summaries, training.flags):
-        rivals = len(training.varying_facts if features is training.facts else features)
-        for score in dict.fromkeys(screened(features) + sparse * (features is training.columns)):
-            yield Attack(score, fitted=False, rivals=rivals, sparse=score in sparse)
+@dataclass(frozen=True)
+class Residue(Score):
+    """The remainder of a score by `modulus`."""
+
+    kind = "residue"
+    of: Score
+    modulus: float
+
+    def __call__(self, outcomes: Outcomes) -> Floats:
+        with np.errstate(all="ignore"):
+            turns = np.rint(self.of(outcomes) * (_RESIDUE_STEPS / self.modulus)) / _RESIDUE_STEPS
+            return (turns - np.floor(turns)) * self.modulus
+
+    def __str__(self) -> str:
+        return f"{self.of} mod {self.modulus:g}"
+
+
+SCORES = (Residue,)
+
+
+def fit(training: Training) -> list[Attack]:
+    """An attack on each remainder that clearly differs between the inputs."""
     residues = Features.read(list(_residues(training.columns)), training.head(_ROWS_GLANCED_AT).outcomes)
-    if len(residues):
-        striking = np.flatnonzero(residues.contrasts.max(axis=0) > _STRIKING)
-        yield from (Attack(score, fitted=False, rivals=2) for score in screened(residues.take(striking)))
-    rivals = training.findings.rivals
-    yield from (Attack(score, fitted=False, rivals=rivals) for score in training.parts.scores[:_MOST_PARTS])
-
-
-def screened(features: Features) -> list[Score]:
-    if len(features) <= _FEW:
-        return features.scores
-    rankings = np.argsort(-features.contrasts, axis=1, kind="stable")
-    places = (
-        place for ranking, most in zip(rankings, _KEPT_BY_CONTRAST, strict=True) for place in ranking[:most]
-    )
-    sides = features.sides
-    clearest = [int(np.argmax(separations(*sides)))] if len(sides[0]) < _FEWEST_TO_RANK else []
-    return [features.scores[place] for place in dict.fromkeys([*clearest, *places])]
-
-
-def _sparse(columns: Features) -> list[Score]:
-    """Such as what is released only where a loop stops. Screening has too little of them to go by."""
-    shares = np.isfinite(columns.sides[0][:_ROWS_GLANCED_AT]).mean(axis=0)
-    places = np.flatnonzero((shares > 0) & (shares < _SPARSE_BELOW))
-    return columns.take(places).telling(_MOST_SPARSE).scores if len(places) else []
+    if not len(residues):
+        return []
+    striking = np.flatnonzero(residues.contrasts.max(axis=0) > _STRIKING)
+    return [Attack(score, fitted=False, comparisons=2) for score in screened(residues.take(striking))]
 
 
 def _turns_apart(columns: Features) -> np.ndarray:
