@@ -76,7 +76,8 @@ class Runner:
         if settings.pairs or settings.neighbours or settings.declared or settings.is_built_in:
             return None
         with chdir(self.config.parent):
-            law = settings.options.target()[0].function
+            options = self._options("inputs")
+            law = options.law(options.target()[0])
         if isinstance(law, RandomizedResponse):
             return {"values": encode_input(list(law.values))}
         if isinstance(law, Additive):

@@ -15,7 +15,7 @@ from madp_audit.claims import ApproximateDP, Claim, require_alpha
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours import Neighbours, neighbours_from_json
-from madp_audit.parallel.sweeps import require_workers
+from madp_audit.parallel.sweeps import open_pool, require_workers
 from madp_audit.progress import Progress, silent
 from madp_audit.sources import Command, Target, make_target
 from madp_audit.verification.conclusion import Subject
@@ -78,7 +78,7 @@ class Options:
             raise UsageError(f"declared must be a Mechanism, {example}, not {self.declared!r:.60}")
         return AuditConfig(
             claim,
-            pairs_of(pairs, relation) or _worst_pair(self.declared or target.function),
+            pairs_of(pairs, relation) or _worst_pair(self.declared or self.law(target)),
             budget,
             require_alpha(self.alpha),
             require_floats(self.floats),
@@ -88,6 +88,17 @@ class Options:
             self.declared,
             pairs_given=pairs is not None,
         )
+
+    def law(self, target: Target) -> Mechanism | None:
+        """The target, if it is a Mechanism. Loading runs its code, so with `isolate` a worker does that."""
+
+        def load(target: Target) -> Mechanism | None:
+            return target.function if isinstance(target.function, Mechanism) else None
+
+        if not (self.isolate and isinstance(self.mechanism, str) and self.python is None):
+            return load(target)
+        with open_pool(workers=1) as pool:
+            return next(pool.map(load, [target]))
 
     def setup(self, target: Target, seed: tuple[int, ...]) -> Setup:
         """How to draw from the target."""

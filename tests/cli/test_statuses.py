@@ -153,6 +153,13 @@ def test_a_crash_exits_2(run, monkeypatch, error):
     assert run("init")[:2] == (2, "")
 
 
+def test_a_target_that_exits_while_it_is_asked_for_a_pair_exits_2(process):
+    Path("quits.py").write_text("import os; os._exit(1)")
+    done = process("-m madp_audit verify quits.py:f --epsilon 1")
+    assert done.returncode == 2
+    assert "exited with status 1 while running the import of quits.py:f" in done.stderr
+
+
 def test_a_broken_installation_exits_2(process):
     Path("typer.py").write_text("raise ImportError('half installed')")
     done = process("-m madp_audit --version")

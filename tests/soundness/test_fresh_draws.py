@@ -1,15 +1,19 @@
 """Evidence is the true count of one event on draws that nothing else has seen."""
 
 from collections import defaultdict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from madp_audit import Interrupted, audit, replay
+from madp_audit import Interrupted, audit, audit_samples, replay
+from madp_audit.auditing import pipeline
+from madp_audit.auditing.logged import Log, LogSource, Sample
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Hits, Plan, Tally, Trial
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.mechanisms import Additive, Laplace
+from madp_audit.progress import silent
 
 OPTIONS = {"epsilon": 1.5, "samples": 5000, "rng": 0, "workers": 1, "floats": "skip"}
 DRAWN = defaultdict(list)
@@ -85,3 +89,33 @@ def test_an_event_that_ended_early_keeps_the_draws_that_it_was_counted_on():
     assert (real.evidence.draws, bits.evidence.draws) == (plan.draws, MOST_DRAWS_ON_BITS)
     assert (real.pair, real.evidence.hits, real.evidence.other_hits) == (("a", "b"), 5, 2)
     assert (bits.pair, bits.evidence.hits, bits.evidence.other_hits) == (("b", "a"), 7, 1)
+
+
+def test_logs_of_unequal_size_certify_on_the_rows_that_selection_left():
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(600, size=3000), rng.integers(600, size=4000)
+    result = audit_samples(first, second, epsilon=0, alpha=1e-6, rng=0)
+    counts = result.witness.evidence
+    assert result.verdict == "not_refuted"
+    assert {counts.draws, counts.other_draws} == {3000 - 600, 4000 - 800}
+
+
+def test_the_rows_of_a_log_are_split_into_two_parts_without_overlap():
+    rows = np.arange(500.0)
+    samples = [Sample(Log(name, lambda: [rows], np.random.SeedSequence(0), typed=False)) for name in "ab"]
+    source = LogSource(("a", "b"), samples, silent)
+    (((fresh, _), _),) = source.read_fresh(None, 0, lambda outcomes: outcomes)
+    assert sorted([*fresh.leaves, *samples[0].least(500)[0].leaves]) == rows.tolist()
+
+
+def test_a_look_that_the_source_gave_up_is_not_reported():
+    class Stalling:
+        def read_fresh(self, tally, number, reader):
+            yield [(np.array([9]),), (np.array([0]),)], 1
+            raise AssertionError("it was asked for more")
+
+        def must_stop(self, tally):
+            return tally.hits.blocks > 0
+
+    tally = Tally(Plan((0, 1), (Trial(None, False, False, 1.0, 0.5),), 40, 0.05, False), Ledger(0.05))
+    assert pipeline.certify(Stalling(), SimpleNamespace(floats="skip"), [tally]) == []
