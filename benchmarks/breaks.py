@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from functools import cache
 from pathlib import Path
 
 from markdown_table import print_table
@@ -39,12 +40,20 @@ def outcome(copy, group, old, new):
         return f"MISSED: its text is {source.count(old)} times in the source"
     file.write_text(source.replace(old, new))
     try:
-        return caught_by(copy, [f"tests/{name}" for name in group["tests"]]) or "MISSED"
+        failed = caught_by(copy, [f"tests/{name}" for name in group["tests"]])
     finally:
         file.write_text(source)
         # An edit of equal length within one second would leave stale bytecode.
         for cached in file.parent.glob(f"__pycache__/{file.stem}.*"):
             cached.unlink()
+    if failed and not passes_unbroken(copy, failed.partition("[")[0]):
+        sys.exit(f"{failed} fails without a break")
+    return failed or "MISSED"
+
+
+@cache
+def passes_unbroken(copy, test):
+    return caught_by(copy, [test]) is None
 
 
 def main():

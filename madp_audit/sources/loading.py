@@ -58,7 +58,7 @@ def _load_module(place: str, folder: Path) -> Any:
 
 def _refuse_hidden_learners(place: str, *roots: Path) -> None:
     """Fail if one of `roots` has the user's own `learners`, and that name leads to the toolkit's."""
-    ours = Path(__file__).resolve().parents[3] / "learners"
+    ours = Path(__file__).resolve().parents[2] / "learners"
     candidates = (root / name for root in roots for name in ("learners", "learners.py"))
     theirs = next((path for path in candidates if path.exists() and path.resolve() != ours), None)
     spec = importlib.util.find_spec("learners")

@@ -61,10 +61,9 @@ class Options:
         code = entry.function if entry else self.mechanism
         target = make_target(code, aux=self.aux, attack=self.attack, python=python, timeout=self.timeout)
         name, spec = (self.mechanism, self.mechanism) if entry else (target.name, target.spec)
-        attack = target.settings.attack and target.settings.attack.spec
-        return target, Subject(
-            name, spec, os.fspath(python) if python else None, self.aux, attack and str(attack)
-        )
+        attack = target.settings.attack.spec if target.settings.attack else None
+        interpreter = os.fspath(python) if python else None
+        return target, Subject(name, spec, interpreter, self.aux, str(attack) if attack else None)
 
     def config(self, target: Target) -> AuditConfig:
         """What the auditor is asked. A built-in target brings its own claim and inputs, a law its pair."""
