@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from madp_audit.auditing.attacks import needs_declaration
+from madp_audit.auditing.attacks.decoded import Decoded
 from madp_audit.auditing.drawing.dependence import Mark
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.observations import FirstDraws
@@ -80,7 +81,7 @@ class Witness:
     @property
     def needs_attack(self) -> bool:
         """Whether the event is about what the user's own attack returns."""
-        return bool(self.stored_event["score"]["kind"] == "attack")
+        return bool(self.stored_event["score"]["kind"] == Decoded.kind)
 
     def event(self, declared: Mechanism | None = None) -> Event:
         """The event itself. One on a declared likelihood ratio needs that law as `declared`."""

@@ -15,6 +15,7 @@ from madp_audit.auditing.attacks import (
     trees,
 )
 from madp_audit.auditing.attacks.declared import DeclaredLoss, declared_attack
+from madp_audit.auditing.attacks.decoded import Decoded, decoded_attacks
 from madp_audit.auditing.attacks.family import Attack, Family
 from madp_audit.auditing.attacks.score import Score
 from madp_audit.auditing.attacks.training import Training
@@ -38,13 +39,13 @@ FAMILIES: tuple[Family, ...] = (
 )
 
 _KINDS = {score.kind: score for family in FAMILIES for score in family.SCORES} | {
-    DeclaredLoss.kind: DeclaredLoss
+    score.kind: score for score in (DeclaredLoss, Decoded)
 }
 
 
 @dataclass(frozen=True)
 class AttackSet:
-    """The attacks of one audit: every family, and the likelihood ratio of a declared law."""
+    """The attacks of one audit: every family, the user's own, and the likelihood ratio of a declared law."""
 
     floats: str
     declared: "Mechanism | None" = None
@@ -59,7 +60,7 @@ class AttackSet:
         if all(attack.fitted or attack.on_bits for attack in attacks):
             fact = columns.Fact(min(training.outcomes[0].layouts[0].facts))
             attacks.insert(0, Attack(fact, fitted=False, indicator=True))
-        return attacks
+        return [*attacks, *decoded_attacks(training, self.fit)]
 
     def by_law(self, pair: tuple[Any, Any]) -> Attack | None:
         """The attack that the declared law gives on this pair, if any."""
