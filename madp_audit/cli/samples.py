@@ -1,6 +1,7 @@
 """`madp-audit samples`"""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from madp_audit.claims import ApproximateDP, require_alpha
 from madp_audit.cli import options
 from madp_audit.cli.audit_output import run_and_show
 from madp_audit.cli.parsing import whole_number
+from madp_audit.errors import UsageError
 from madp_audit.progress import Progress
 
 if TYPE_CHECKING:
@@ -17,7 +19,13 @@ if TYPE_CHECKING:
 
 
 def samples(
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON Lines, JSON, .npy or .npz.", show_default=False)],
+    file: Annotated[
+        Path,
+        Argument(
+            help="CSV, TSV, JSON (Lines), Parquet, .npy or .npz, also gzipped; - is stdin.",
+            show_default=False,
+        ),
+    ],
     epsilon: Annotated[float, Option(help="The claimed epsilon.", show_default=False)],
     file2: Annotated[Path | None, Argument(help="The other input's log, unless FILE holds both.")] = None,
     delta: Annotated[float, Option(help="The claimed delta.")] = 0.0,
@@ -45,9 +53,12 @@ def samples(
     as_json: options.Json = False,
 ) -> None:
     """Test a privacy claim on outputs logged on two neighbours."""
-    from madp_audit.sources.logs import Columns, read_logs
+    from madp_audit.sources.logs.files import name_of
+    from madp_audit.sources.logs.reader import read_logs
+    from madp_audit.sources.logs.roles import Columns, listed
     from madp_audit.verification import audit_samples
     from madp_audit.verification.options import require_floats
+    from madp_audit.verification.verdict import Verdict
 
     claim, alpha, floats = ApproximateDP(epsilon, delta), require_alpha(alpha), require_floats(floats)
     paths = [file] if file2 is None else [file, file2]
@@ -56,9 +67,8 @@ def samples(
     def audit(progress: Progress) -> "AuditResult":
         with read_logs(paths, columns=columns, runs=runs, decimal=decimal, progress=progress) as logs:
             names = logs.first.name, logs.second.name
-            result = audit_samples(
-                logs.first,
-                logs.second,
+            audited = partial(
+                audit_samples,
                 claim=claim,
                 alpha=alpha,
                 rng=seed,
@@ -67,6 +77,14 @@ def samples(
                 two_writers=two_writers,
                 progress=progress,
             )
-        return replace(result, target=" and ".join(map(str, paths)), notes=(*result.notes, *logs.notes))
+            result = audited(logs.first, logs.second)
+            # This second audit can only withhold a pass, so it needs no share of alpha.
+            passes = result.verdict is Verdict.NOT_REFUTED
+            if passes and logs.doubtful and audited(*logs.with_doubtful()).verdict is Verdict.VIOLATED:
+                raise UsageError(
+                    f"the claim is broken if {listed(logs.doubtful)} is part of the output, and not "
+                    "otherwise; name each output column with --value"
+                )
+        return replace(result, target=" and ".join(map(name_of, paths)), notes=(*result.notes, *logs.notes))
 
     run_and_show(audit, as_json=as_json, out=out)

@@ -1,4 +1,7 @@
+import gzip
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -67,3 +70,45 @@ def test_two_formats_explain_their_own_spellings(run, array, cells):
     np.save("a.npy", array * 200)
     Path("b.csv").write_text("value\n" + cells * 200)
     assert run("samples a.npy b.csv --epsilon 0.5 --alpha 1e-4 --seed 0")[0] == 0
+
+
+def test_a_log_may_be_piped_in():
+    log = "side,value\n" + "a,0\nb,1\n" * 100
+    command = [sys.executable, "-m", "madp_audit", "samples", "-", "--epsilon", "1", "--json"]
+    done = subprocess.run(command, input=gzip.compress(log.encode()), capture_output=True, check=False)
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["target"], result["draws"]) == (1, "stdin", 100)
+
+
+def write_beside(header, cell):
+    """A sound output in the last column, and before it a cell made from the side, the row and a draw."""
+    rng = np.random.default_rng(0)
+    rows = [(x, n, cell(x, n, rng.laplace()), rng.laplace(x, 1.1)) for n in range(400) for x in (0, 1)]
+    used = [0, 1, 2, 3] if "run" in header else [0, 2, 3]
+    Path("log.csv").write_text("\n".join([header, *(",".join(str(row[k]) for k in used) for row in rows)]))
+    return "samples log.csv --epsilon 1 --alpha 1e-4 --seed 0"
+
+
+@pytest.mark.parametrize(
+    "header", ["side,run,index,noisy", "side,run,count,value", "side,id,value", "side,id,noisy"]
+)
+def test_an_output_that_a_guess_leaves_out_cannot_leak_and_pass(run, header):
+    command = write_beside(header, lambda x, n, noise: 9 * x + noise)
+    status, _, err = run(command)
+    column, output = header.split(",")[-2:]
+    assert (status, f"broken if {column!r} is part of the output" in err) == (2, True)
+    assert run(f"{command} --value {column} --value {output}")[0] == 1
+    assert run(f"{command} --value {output}")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda x, n, noise: abs(noise),
+        lambda x, n, noise: 5000 * x + 3 * n,
+        lambda x, n, noise: f"r{x * 400 + n}",
+    ],
+    ids=["harmless", "a counter", "an id"],
+)
+def test_what_leaks_nothing_may_stand_beside_the_value(run, cell):
+    assert run(write_beside("side,run,id,value", cell))[0] == 0

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing.reconciling import text
-from madp_audit.auditing.reconciling.rewriting import is_missing, opened
-from madp_audit.auditing.reconciling.survey import Field, Survey, Tally, is_sequence, place_of
+from madp_audit.auditing.reconciling.parts import attributes, is_missing, is_sequence, opened, place_of
+from madp_audit.auditing.reconciling.survey import Field, Survey, Tally
 
 NEARLY_ALL = 0.9
 
@@ -31,8 +31,10 @@ class _Part(Enum):
 def mostly_failed(
     survey: Survey, side: int, chunks: Callable[[], Iterable[Any]], counters: Collection[Field]
 ) -> bool:
-    """Whether 90% or more of a side's rows hold an error, or no output."""
+    """Whether 90% or more of a side's rows hold an error or no output, or all rows hold one text."""
     rows = survey.root.tallies[side].count
+    if _is_one_text(survey, counters):
+        return True
     if sum(_suspects(field, side, counters) for field in survey.fields) < 0.8 * rows:
         return False
     is_filler = cache(lambda field: _is_nearly_constant(field.tallies[side]))
@@ -44,6 +46,20 @@ def mostly_failed(
             if rows - sound < NEARLY_ALL * rows:
                 return False
     return True
+
+
+def _is_one_text(survey: Survey, counters: Collection[Field]) -> bool:
+    """Whether both logs say the same thing in every row. No list of words can tell if that is an error."""
+    fields = [field for field in survey.fields if field not in counters]
+    rows = [tally.count for tally in survey.root.tallies]
+    return any(tally.texts.offered for field in fields for tally in field.tallies) and all(
+        len(field.tallies[0].distinct | field.tallies[1].distinct) <= 1
+        and all(
+            not tally.objects and {tally.count, tally.missing} <= {0, total}
+            for tally, total in zip(field.tallies, rows, strict=True)
+        )
+        for field in fields
+    )
 
 
 def _suspects(field: Field, side: int, counters: Collection[Field]) -> int:
@@ -87,7 +103,7 @@ def _parts(
         isinstance(value, str) and _holds_numbers(field) and text.meaning(value)[1] in (text.PLAIN, text.LINE)
     ):
         yield _Part.MISSING
-    elif isinstance(value := opened(value), Mapping):
+    elif isinstance(value := attributes(value) or opened(value), Mapping):
         inner = [(item, field.child(str(key))) for key, item in value.items()]
         # Where runs release keys, releasing none is an answer like any other.
         if all(child in counters for _, child in inner) and (inner or not field.has_keys):

@@ -1,5 +1,6 @@
 """One function of an output, applied to both logs, that removes the differences between their writers."""
 
+import copy
 import math
 import random
 from collections import defaultdict
@@ -11,34 +12,28 @@ import numpy as np
 
 from madp_audit.auditing.reconciling import text
 from madp_audit.auditing.reconciling.comparing import Difference, Edit
+from madp_audit.auditing.reconciling.parts import (
+    attributes,
+    is_missing,
+    is_number,
+    is_sequence,
+    opened,
+    place_of,
+)
 from madp_audit.auditing.reconciling.precision import Rounding
-from madp_audit.auditing.reconciling.survey import Field, Kind, is_null, is_number, is_sequence, place_of
+from madp_audit.auditing.reconciling.survey import Field, Kind
+from madp_audit.errors import UsageError
 
 
 def rewritten(
     chunks: Iterable[Any], root: Field, found: Sequence[Difference], rounding: Rounding, seed: int
 ) -> Iterator[Any]:
     """The chunks without the differences. The same `seed` breaks ties in rounding in the same way."""
-    rewrite = _Rewrite(root, found, rounding, random.Random(seed))
+    rewrite = _Rewrite(root, found, rounding, random.Random(seed), [])
     for chunk in chunks:
         outputs = [rewrite(output) for output in (chunk.tolist() if isinstance(chunk, np.ndarray) else chunk)]
         # An array of floats is read exactly as the list would be, only faster.
         yield np.array(outputs) if set(map(type, outputs)) == {float} else outputs
-
-
-def is_missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return text.meaning(value)[0] is None
-    return is_null(value) or (is_number(value) and value != value)
-
-
-def opened(value: Any) -> Any:
-    """The list or the record that a text spells; any other value as it is."""
-    return (
-        parsed
-        if isinstance(value, str) and isinstance(parsed := text.meaning(value)[0], list | dict)
-        else value
-    )
 
 
 def _is_long(number: Any) -> bool:
@@ -48,8 +43,16 @@ def _is_long(number: Any) -> bool:
 class _Rewrite:
     """The edits of one field, and of those within it that have any."""
 
-    def __init__(self, field: Field, found: Sequence[Difference], how: Rounding, coin: random.Random) -> None:
+    def __init__(
+        self,
+        field: Field,
+        found: Sequence[Difference],
+        how: Rounding,
+        coin: random.Random,
+        copying: list[Any],
+    ) -> None:
         self._field, self._how, self._coin = field, how, coin
+        self._copying = copying  # the copied objects around the value at hand, shared by all fields
         edits, self._precision = Edit.NOTHING, None
         within: defaultdict[Field, list[Difference]] = defaultdict(list)
         for difference in found:
@@ -60,7 +63,7 @@ class _Rewrite:
                 step = step.parent
             within[step].append(difference)
         self._edits = {edit for edit in Edit if edit & edits}
-        self._children = {child: _Rewrite(child, own, how, coin) for child, own in within.items()}
+        self._children = {child: _Rewrite(child, own, how, coin, copying) for child, own in within.items()}
         self._leaves_floats = not edits & (Edit.BLANK | Edit.MASK | Edit.MISSING) and self._precision is None
         self._opens_text = bool(self._children or edits & (Edit.CONTAINERS | Edit.UNWRAP | Edit.SORT))
         # A rebuilt container is a plain one, which must not hide that its type varies.
@@ -82,6 +85,8 @@ class _Rewrite:
             plain = self._record(held)
         elif is_sequence(held):
             plain = self._sequence(held)
+        elif self._children and (stored := attributes(value)):
+            return self._object(value, stored)
         else:
             return self._scalar(value)
         return {f"{type(value).__name__}{getattr(value, 'dtype', '')}": plain} if self._names_type else plain
@@ -103,6 +108,28 @@ class _Rewrite:
             return {key: items[key] for key in sorted(items, key=lambda key: str(key).casefold())}
         return items
 
+    def _object(self, value: Any, stored: dict[str, Any]) -> Any:
+        """A copy with its attributes rewritten, so that its class and properties are still audited."""
+        if not self._copying:
+            # The copy is deep, as a part may lead back to the whole. Private parts may be a whole data set.
+            shared = {
+                id(item): item
+                for name, item in getattr(value, "__dict__", {}).items()
+                if name not in stored and item is not value
+            }
+            try:
+                value = copy.deepcopy(value, shared)
+            except (TypeError, copy.Error) as error:
+                raise UsageError(
+                    f"{self._field.name} cannot be copied to leave out a counter or to reconcile it "
+                    f"({error}); give its attributes as a dict"
+                ) from error
+        self._copying.append(value)
+        for name, item in attributes(value).items():
+            if inner := self._within(name):
+                object.__setattr__(value, name, inner(item))  # also if it is frozen
+        return self._copying.pop()
+
     def _sequence(self, sequence: Any) -> Any:
         items = sequence.tolist() if isinstance(sequence, np.ndarray) else list(sequence)
         if len(items) == 1:
@@ -118,7 +145,7 @@ class _Rewrite:
         edits = self._edits
         if value != value if type(value) is float else is_missing(value):
             return math.nan if Edit.MISSING in edits else value
-        if Edit.BLANK in edits:
+        if Edit.BLANK in edits or Edit.REMOVE in edits:
             return 0
         if isinstance(value, bytes) and Edit.DECODE in edits:
             value = value.decode(errors="backslashreplace")

@@ -1,26 +1,33 @@
 """How each of two logs writes each field of its outputs, gathered chunk by chunk in bounded memory."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, time
-from decimal import Decimal
 from enum import Enum
-from itertools import chain
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from madp_audit.auditing.reconciling import text
+from madp_audit.auditing.reconciling.parts import (
+    FIRST_ITEMS,
+    MOST_DEPTH,
+    attributes,
+    is_null,
+    is_number,
+    place_of,
+    possible_counters,
+)
 from madp_audit.auditing.statistics.bounds import Floats
 
 Rows = NDArray[np.intp]
 
-MOST_FIELDS, MOST_DEPTH = 1000, 12
-_PLACES, _SAMPLED, _MOST_ORDERS = 32, 1024, 50
+MOST_FIELDS = 1000
+_SAMPLED, _MOST_ORDERS, _ROWS_SCOUTED = 1024, 50, 64
 _ODD = np.uint64(0x9E3779B97F4A7C15)
-_NULL_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
 # From here on, a writer of six significant digits rounds whole numbers too.
 _LONG = 1e5
 
@@ -81,6 +88,7 @@ class Tally:
         self.spellings: defaultdict[Kind, set[str]] = defaultdict(set)
         self.orders: dict[frozenset[str], set[tuple[str, ...]]] = {}
         self.negative_zero = False
+        self.distinct: set[Any] = set()  # of its numbers and texts, until there are two
         self.numbers = Reservoir()
         self.roundable = Reservoir()  # those that are not whole, or long
         self.wholes = Reservoir()  # by value, also those in text such as req-17
@@ -108,6 +116,13 @@ class Field:
     def child(self, place: str | int | None) -> "Field | None":
         return self.children.get(_folded(place)) or self.children.get(None)
 
+    def own_items(self, length: int) -> list[int]:
+        """Which items of a sequence are fields of their own: the first, the last and possible counters."""
+        scouted = [
+            place for place in self.children if isinstance(place, int) and FIRST_ITEMS <= place < length - 1
+        ]
+        return [*range(min(length, FIRST_ITEMS)), *scouted, *([length - 1] if length > FIRST_ITEMS else [])]
+
     def absent(self, side: int) -> int:
         """How many records lack this field."""
         records = self.parent.tallies[side].records if self.parent and self.key else 0
@@ -118,34 +133,40 @@ def _folded(place: str | int | None) -> str | int | None:
     return place.casefold() if isinstance(place, str) else place
 
 
-def place_of(index: int, length: int) -> int | None:
-    """The first items of a sequence, and its last, are fields of their own."""
-    return index if index < _PLACES else -1 if index == length - 1 else None
-
-
-def is_null(value: Any) -> bool:
-    return type(value).__name__ in _NULL_TYPES
-
-
-def is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, Enum | np.timedelta64)
-
-
 class Survey:
     def __init__(self) -> None:
         self.root = Field("y")
         self.fields = [self.root]
+        self._most_fields = MOST_FIELDS
+        self._within: list[set[int]] = []  # the ids of the objects that are being taken apart
 
     def watching(self, side: int, chunks: Iterable[Any]) -> Iterator[Any]:
         """The chunks, each of which is surveyed once it has been used."""
+        waiting: list[Any] = []
         for chunk in chunks:
             yield chunk
+            waiting.append(chunk)
+            if self.root.tallies[side].count or sum(map(len, waiting)) >= _ROWS_SCOUTED:
+                self._survey(side, waiting)
+                waiting = []
+        self._survey(side, waiting)
+
+    def _survey(self, side: int, chunks: list[Any]) -> None:
+        if not any(tally.count for tally in self.root.tallies):
+            step = max(1, sum(map(len, chunks)) // _ROWS_SCOUTED)
+            self._scout([output for chunk in chunks for output in chunk[::step]])
+        for chunk in chunks:
             start = self.root.tallies[side].count
             self._add(self.root, side, chunk, np.arange(start, start + len(chunk)))
+
+    def _scout(self, outputs: list[Any]) -> None:
+        """Give a field of its own to each part that may be a counter, so that it is never pooled."""
+        self._most_fields = sys.maxsize
+        for path in possible_counters(outputs):
+            field: Field | None = self.root
+            for place in path:
+                field = field and self._child(field, place)
+        self._most_fields = len(self.fields) - 1 + MOST_FIELDS
 
     def _add(self, field: Field | None, side: int, values: Any, rows: Rows) -> None:
         if field is not None and len(values):
@@ -153,7 +174,7 @@ class Survey:
             self._sort(field, side, values, rows, 0)
 
     def _child(self, field: Field, place: str | int | None) -> Field | None:
-        if _folded(place) not in field.children and len(self.fields) >= MOST_FIELDS:
+        if _folded(place) not in field.children and len(self.fields) >= self._most_fields:
             place = None
         if (folded := _folded(place)) not in field.children and field.depth < MOST_DEPTH:
             name = f"{field.name}[{'...' if place is None else repr(place)[:60]}]"
@@ -185,7 +206,17 @@ class Survey:
             elif isinstance(first, bytes | date | time | np.datetime64):
                 _plain_texts(tally, group, own, "bytes" if isinstance(first, bytes) else name, wraps)
             else:
-                tally.objects += len(group)
+                self._objects(field, side, group, own, wraps)
+
+    def _objects(self, field: Field, side: int, values: Sequence[Any], rows: Rows, wraps: int) -> None:
+        """An object with attributes is a record, unless it leads back to one that holds it."""
+        records = [{} if any(id(v) in ids for ids in self._within) else attributes(v) for v in values]
+        filled = [place for place, record in enumerate(records) if record]
+        field.tallies[side].objects += len(values) - len(filled)
+        if filled:
+            self._within.append(set(map(id, values)))
+            self._records(field, side, [records[place] for place in filled], rows[filled], wraps, None)
+            self._within.pop()
 
     def _array(self, field: Field, side: int, values: NDArray[Any], rows: Rows, wraps: int) -> None:
         """Numbers with a row along the first axis."""
@@ -199,11 +230,12 @@ class Survey:
             self._array(field, side, values[:, 0], rows, wraps + 1)
             return
         _saw_sequences(tally, len(values), f"{values.dtype.name} array", wraps)
-        for index in _own_places(length):
+        places = field.own_items(length)
+        for index in places:
             self._add(self._child(field, place_of(index, length)), side, values[:, index], rows)
-        if length > _PLACES + 1:
-            middle = values[:, _PLACES:-1].reshape(len(values) * (length - _PLACES - 1), *values.shape[2:])
-            self._add(self._child(field, None), side, middle, rows.repeat(length - _PLACES - 1))
+        if others := length - len(places):
+            middle = np.delete(values, places, axis=1).reshape(len(values) * others, *values.shape[2:])
+            self._add(self._child(field, None), side, middle, rows.repeat(others))
 
     def _sequences(self, field: Field, side: int, values: Sequence[Any], rows: Rows, wraps: int) -> None:
         if type(values[0]) is np.ndarray:
@@ -225,19 +257,21 @@ class Survey:
                 self._sort(field, side, [value[0] for value in group], own, wraps + 1)
                 continue
             _saw_sequences(field.tallies[side], len(group), style, wraps)
-            for index in _own_places(length):
+            places = field.own_items(length)
+            for index in places:
                 child = self._child(field, place_of(index, length))
                 self._add(child, side, [value[index] for value in group], own)
-            if length > _PLACES + 1:
-                middle = list(chain.from_iterable(value[_PLACES:-1] for value in group))
-                self._add(self._child(field, None), side, middle, own.repeat(length - _PLACES - 1))
+            if others := sorted(set(range(length)).difference(places)):
+                middle = [value[index] for value in group for index in others]
+                self._add(self._child(field, None), side, middle, own.repeat(len(others)))
 
     def _records(
-        self, field: Field, side: int, values: Sequence[Any], rows: Rows, wraps: int, style: str
+        self, field: Field, side: int, values: Sequence[Any], rows: Rows, wraps: int, style: str | None
     ) -> None:
+        """Objects have no `style`: their class is no spelling, but a part of the output."""
         tally = field.tallies[side]
         tally.records += len(values)
-        tally.spellings[Kind.RECORD].add(style)
+        tally.spellings[Kind.RECORD].update([style] if style else [])
         tally.spellings[Kind.GROUP].add(_wrapping(wraps))
         columns: defaultdict[Field | None, tuple[list[Any], list[Rows]]] = defaultdict(lambda: ([], []))
         for group, own in _grouped(values, rows, list(map(tuple, values))):
@@ -289,10 +323,6 @@ def _grouped(values: Any, rows: Rows, labels: list[Any]) -> Iterator[tuple[Seque
         yield [values[place] for place in own], rows[own]
 
 
-def _own_places(length: int) -> list[int]:
-    return [*range(min(length, _PLACES)), *([length - 1] if length > _PLACES else [])]
-
-
 def _wrapping(wraps: int) -> str:
     return "[" * wraps + "x" + "]" * wraps
 
@@ -322,6 +352,8 @@ def _plain_texts(tally: Tally, values: Sequence[Any], rows: Rows, style: str, wr
     if style in ("text", "bytes"):
         tally.spellings[Kind.TEXT].add(style)
     tally.spellings[Kind.ITEM].add(_wrapping(wraps))
+    if len(tally.distinct) < 2:
+        tally.distinct.update(list(set(values))[:2])
     tally.texts.offer(np.fromiter(values, dtype=object, count=len(values)), rows)
 
 
@@ -336,6 +368,8 @@ def _numbers(tally: Tally, values: Floats, rows: Rows, style: str, wraps: int) -
         return
     tally.spellings[Kind.ITEM].add(_wrapping(wraps))
     tally.numbers.offer(values, rows)
+    if len(tally.distinct) < 2:
+        tally.distinct.update((values.min(), values.max()))
     whole = values == np.rint(values)
     if not whole.all():
         tally.spellings[Kind.FRACTION].add(style)

@@ -1,35 +1,48 @@
-"""What a cell means. Each is read by itself: its neighbours can stop the reading, but never change it."""
+"""What a cell means. Each is read by itself: its neighbours can stop the reading, but never change it.
+
+A column gives values, which are outcomes, or labels, which name sides, runs and keys. Values are an array
+of floats or of objects, and labels are an Arrow array of text.
+"""
 
 import json
-import re
 from collections.abc import Sequence
-from typing import Any, Protocol
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from madp_audit.errors import UsageError
 from madp_audit.sources.logs import numbers
 
-Label = str | None
+Lines = NDArray[np.int64]
+Values = NDArray[Any]
 
-_NULL_LABELS = frozenset({"", "null", "NULL", "\\N"})
+ABSENT = ...  # a field that a JSON record lacks; unlike a new object, it is still itself after spooling
+
+_NULL_LABELS = ["", "null", "NULL", "\\N"]
 _WORDS = {"true": True, "false": False} | dict.fromkeys(("", "null", "none", "nil", "\\n"))
-_WHOLE_WITH_POINT = re.compile(r"(-?\d+)[.,]0+", re.ASCII)
-# A column in which no cell needs a second look: no padded or long whole numbers, and nothing like 1.234.
-_ONLY_PLAIN = re.compile(
-    r"(?:-?+(?:\d++\.(?:\d{4,}+|\d{1,2}+)(?:[eE][+-]?+\d++)?+|0\.\d{3}|[1-9]\d{0,14}+|0)\n)*+", re.ASCII
-)
+_MARKS = {"point": ".", "comma": ","}
+# Numbers that Arrow converts as `parse_number` would: no padded or long whole ones, and none that overflow.
+_PLAIN = r"^-?(0|[1-9]\d{0,14}|\d{1,30}[%s]\d+([eE][+-]?\d\d?)?)$"
 
 
-class Cells(Protocol):
-    """Turns one format's raw cells into outcomes, and into the labels of sides, runs and keys."""
+def packed(items: Sequence[Any]) -> Values:
+    """The items as floats if all are, and else as objects."""
+    return np.fromiter(items, float if set(map(type, items)) == {float} else object, len(items))
 
-    def values(self, cells: Any, lines: Sequence[int]) -> list[Any]: ...
 
-    def labels(self, cells: Any) -> list[Label]: ...
+def to_numpy(array: pa.Array) -> NDArray[Any]:
+    return array.to_numpy(zero_copy_only=False)
 
-    def finish(self) -> list[str]:
-        """Notes on what was read. Raises if the file as a whole turned out to be ambiguous."""
+
+def counts_in(labels: pa.Array) -> NDArray[np.int64] | None:
+    """The labels as whole numbers, if all could number a run."""
+    if labels.null_count or not pc.all(pc.ascii_is_decimal(labels)).as_py():
+        return None
+    return to_numpy(labels.cast(pa.int64())) if to_numpy(pc.binary_length(labels)).max() < 19 else None
 
 
 class TextCells:
@@ -41,22 +54,44 @@ class TextCells:
         self._usual_mark = usual_mark
         self._first: dict[str, str] = {}  # the first cell of each kind, with its line
 
-    def labels(self, cells: Sequence[str]) -> list[Label]:
-        known = {cell: _label(cell.strip()) for cell in set(cells)}
-        return list(map(known.__getitem__, cells))
+    def labels(self, cells: pa.Array) -> pa.Array:
+        if pc.all(pc.ascii_is_alnum(cells)).as_py() is False:
+            # A table library writes 7 as 7.0 once its column has a gap, which may happen in one file only.
+            cells = pc.replace_substring_regex(cells, r"^(-?\d+)[.,]0+$", r"\1")
+        return pc.if_else(pc.is_in(cells, pa.array(_NULL_LABELS)), None, cells)
 
-    def values(self, cells: Sequence[str], lines: Sequence[int]) -> list[Any]:
-        if self._decimal == "point" or (self._decimal is None and "point" in self._first):
-            joined = "\n".join(cells) + "\n"
-            if joined.count("\n") == len(cells) and _ONLY_PLAIN.fullmatch(joined):
-                return list(map(float, cells))
-        known: dict[str, Any] = {}
-        for cell, line in zip(cells, lines, strict=True):
-            if cell not in known:
-                known[cell] = self._value(cell.strip(), line)
-        return list(map(known.__getitem__, cells))
+    def values(self, cells: pa.Array, lines: Lines) -> Values:
+        marks = _MARKS[self._decimal] if self._decimal else ".,"
+        plain = to_numpy(pc.match_substring_regex(cells, _PLAIN % marks))
+        texts = cells if plain.all() else cells.filter(plain)
+        for row in np.flatnonzero(plain)[self._examples(texts)]:
+            self._value(cells[row].as_py(), lines[row])
+        if self._decimal == "comma" or self._first.keys() & {"comma", "comma?"}:
+            texts = pc.replace_substring(texts, ",", ".")
+        floats = to_numpy(texts.cast(pa.float64()))
+        if plain.all():
+            return floats
+        rest = cells.filter(~plain).dictionary_encode()
+        codes = to_numpy(rest.indices)
+        firsts = lines[~plain][np.unique(codes, return_index=True)[1]]
+        others = packed(list(map(self._value, rest.dictionary.to_pylist(), firsts)))
+        values = np.empty(len(cells), others.dtype)
+        values[plain], values[~plain] = floats, others[codes]
+        return values
+
+    def _examples(self, texts: pa.Array) -> list[int]:
+        """The rows of the first number, and of the first with each use of a mark that is not yet known."""
+        rows = [0] if len(texts) else []
+        for name, mark in _MARKS.items():
+            if self._decimal or name in self._first:
+                continue
+            if (marked := to_numpy(pc.match_substring(texts, mark))).any():
+                unclear = to_numpy(pc.match_substring_regex(texts, f"^{numbers.EITHER_WAY.pattern}$"))
+                rows += [int(marked.argmax()), int((marked & ~unclear).argmax())]
+        return sorted(rows)
 
     def finish(self) -> list[str]:
+        """Notes on what was read. Raises if the file as a whole turned out to be ambiguous."""
         self._require_one_decimal_mark()
         notes = []
         if "comma" in self._first or "comma?" in self._first:
@@ -82,7 +117,7 @@ class TextCells:
             )
         if text[0] in "[{":
             try:
-                return JSON_DECODER.decode(text)
+                return _in_order(JSON_DECODER.decode(text))
             except (ValueError, RecursionError):
                 pass  # text that happens to open with a bracket
         self._saw("text", text, line)
@@ -126,21 +161,32 @@ class TextCells:
             )
 
 
-class JsonCells:
-    """The values of a JSON file. A number in quotes is a number, as JSON has no other way to write NaN."""
+class TypedCells:
+    """The cells of a JSON, numpy or Parquet file.
 
-    def __init__(self, name: str) -> None:
+    With `unquote`, a number in quotes is a number, as JSON has no other way to write NaN.
+    """
+
+    def __init__(self, name: str, *, unquote: bool) -> None:
         self._name = name
+        self._unquote = unquote
         self._quoted = ""
 
-    def labels(self, cells: Sequence[Any]) -> list[Label]:
-        return list(map(_typed_label, cells))
+    def labels(self, cells: Values) -> pa.Array:
+        if cells.ndim > 1 or cells.dtype == object:
+            return pa.array(list(map(_label, cells.tolist())), pa.string())
+        floats = cells.astype(float) if cells.dtype.kind in "iuf" else None
+        if floats is not None and ((np.abs(floats) < 2**53) & (floats == np.rint(floats))).all():
+            return pa.array(floats.astype(np.int64)).cast(pa.string())
+        distinct, codes = np.unique(cells, return_inverse=True)
+        return pa.array(list(map(_label, distinct.tolist())), pa.string()).take(codes)
 
-    def values(self, cells: Sequence[Any], lines: Sequence[int]) -> list[Any]:
-        return [
-            cell if type(cell) is float else self._value(cell, line)
-            for cell, line in zip(cells, lines, strict=True)
-        ]
+    def values(self, cells: Values, lines: Lines) -> Values:
+        if cells.dtype.kind in "iuf":
+            floats = cells.astype(float, copy=False)
+            if cells.dtype.kind == "f" or np.abs(floats).max(initial=0) < 2**53:
+                return floats
+        return packed(list(map(self._value, cells.tolist(), lines.tolist())))
 
     def finish(self) -> list[str]:
         if not self._quoted:
@@ -150,59 +196,44 @@ class JsonCells:
             "so a leak through the quotes alone would be hidden."
         ]
 
-    def _value(self, cell: Any, line: int) -> Any:
-        if isinstance(cell, list):
-            return [self._value(item, line) for item in cell]
+    def _value(self, cell: Any, row: int) -> Any:
+        if isinstance(cell, float | bool):
+            return cell
+        if isinstance(cell, list | tuple):
+            return [item if type(item) is float else self._value(item, row) for item in cell]
         if isinstance(cell, dict):
-            return {key: self._value(item, line) for key, item in cell.items()}
-        if isinstance(cell, str) and (number := numbers.parse_number(cell)) is not None:
-            self._quoted = self._quoted or f"{cell[:40]!r} on line {line}"
+            return {key: self._value(cell[key], row) for key in sorted(cell)}
+        if isinstance(cell, int | Decimal):
+            return numbers.whole_number(str(int(cell))) if cell == int(cell) else float(cell)
+        if self._unquote and isinstance(cell, str) and (number := numbers.parse_number(cell)) is not None:
+            self._quoted = self._quoted or f"{cell[:40]!r} in row {row}"
             return number
         return cell
 
 
-class ArrayCells:
-    """The rows of a numpy array."""
-
-    def labels(self, cells: Any) -> list[Label]:
-        return list(map(_typed_label, cells.tolist()))
-
-    def values(self, cells: Any, lines: Sequence[int]) -> list[Any]:
-        if cells.dtype.kind not in "iu":
-            return cells.tolist()
-        if np.abs(cells.astype(float)).max(initial=0) < 2**53:
-            return cells.astype(float).tolist()
-        return np.frompyfunc(lambda whole: numbers.whole_number(str(whole)), 1, 1)(cells).tolist()
-
-    def finish(self) -> list[str]:
-        return []
-
-
-def _label(text: str) -> Label:
-    if text in _NULL_LABELS:
+def _label(cell: Any) -> str | None:
+    if isinstance(cell, str):
+        return cell if cell.isascii() else cell.encode(errors="backslashreplace").decode()
+    if cell is None or cell is ABSENT:
         return None
-    # A table library writes 7 as 7.0 once its column has a gap, which may happen in one file only.
-    whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
-    return whole[1] if whole else text
-
-
-def _typed_label(cell: Any) -> Label:
-    if cell is None or isinstance(cell, str):
-        return cell
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
-    if isinstance(cell, float) and cell.is_integer():
+    if isinstance(cell, float | Decimal) and float(cell).is_integer():
         return str(int(cell))
-    return None if cell is ABSENT else json.dumps(cell, default=repr)
+    return json.dumps(cell, default=str, sort_keys=True).strip('"')
 
 
-def _unordered(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A JSON object with its fields sorted: tools reorder them freely, so their order is no evidence."""
-    found = dict(fields)
-    if len(found) < len(fields):
+def _in_order(value: Any) -> Any:
+    """A JSON value with its fields sorted: tools reorder them freely, so their order is no evidence."""
+    if isinstance(value, dict):
+        return {key: _in_order(value[key]) for key in sorted(value)}
+    return list(map(_in_order, value)) if isinstance(value, list) else value
+
+
+def _record(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(fields)) < len(fields):
         raise ValueError("an object has the same field twice")
-    return dict(sorted(found.items()))
+    return record
 
 
-ABSENT = ...  # a field that a JSON record lacks; unlike a new object, it is still itself after spooling
-JSON_DECODER = json.JSONDecoder(parse_int=numbers.whole_number, object_pairs_hook=_unordered)
+JSON_DECODER = json.JSONDecoder(parse_int=numbers.whole_number, object_pairs_hook=_record)

@@ -1,4 +1,4 @@
-"""The separator and the header of a delimited file, from its first lines."""
+"""Where the table in a text file starts, what separates its cells and what its columns are called."""
 
 import csv
 import re
@@ -26,10 +26,6 @@ class Dialect:
     header: Row | None
     title_rows: int  # rows above the header, or above the data if there is no header
     header_is_no_output: bool = False  # so it may be skipped where it comes again
-
-    @property
-    def usual_mark(self) -> str:
-        return "comma" if self.separator == ";" else "point"
 
 
 def split_rows(lines: Iterable[str], separator: str, *, strict: bool = True) -> Any:

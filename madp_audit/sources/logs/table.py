@@ -2,32 +2,39 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from madp_audit.errors import UsageError
-from madp_audit.sources.logs.cells import ABSENT, Cells, Label
-from madp_audit.sources.logs.limits import MAX_COLUMNS
+from madp_audit.sources.logs.cells import ABSENT, Lines, TextCells, TypedCells, Values, to_numpy
 from madp_audit.sources.logs.numbers import is_count, is_number, parse_number
-from madp_audit.sources.logs.spool import Spool
+from madp_audit.sources.logs.side import Spool
+
+MAX_RECORD, RECORD_LIMIT = 4 * 2**20, "the limit of 4 MiB for one record"
+MAX_COLUMNS, MAX_ARRAYS = 100_000, 100
+BLOCK_CELLS = 100_000
 
 WHOLE_RECORD = "(record)"  # the one column of a log whose records have no fields
-_FEWEST_COUNTED, _FEWEST_RISING = 10, 50
+_PROFILED, _FEWEST_COUNTED, _FEWEST_RISING = 1000, 10, 50
 # A date, a time of day, or the years 2014 to 2033 in seconds since 1970 or in their thousandth parts.
 _TIME = re.compile(r"\d{4}-\d\d-\d\d.*|.*\d:\d\d:\d\d.*|1[4-9]\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?", re.ASCII)
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows, with the line that each began on."""
+    """Consecutive rows, with the line that each began on or else its number."""
 
-    lines: Sequence[int]
+    lines: Lines
     columns: dict[str, Any]
 
     def column(self, name: str) -> Any:
-        return self.columns[name] if name in self.columns else [ABSENT] * len(self.lines)
+        return self.columns[name] if name in self.columns else np.full(len(self.lines), ABSENT)
 
 
 @dataclass
@@ -36,24 +43,29 @@ class Profile:
     numeric: bool  # its first cells are numbers
     times: bool  # its first cells say when
     rises: bool  # its first cells are many, and few are less than the one before
-    labels: list[Label] = field(default_factory=list)  # the first three distinct ones
+    uuids: bool  # its first cells are UUIDs, all different
+    labels: list[str | None] = field(default_factory=list)  # the first three distinct ones
     split: int = 0  # two-valued columns with the same checksum divide the rows in the same way
 
     @classmethod
-    def starting_with(cls, labels: list[Label]) -> "Profile":
-        present = {label for label in labels[:1000] if label is not None}
+    def starting_with(cls, labels: list[str | None]) -> "Profile":
+        present = {label for label in labels if label is not None}
         whole = [int(label) for label in present if is_count(label)]
-        enough = len(whole) == len(present) >= max(_FEWEST_COUNTED, min(len(labels), 1000) // 2)
+        enough = len(whole) == len(present) >= max(_FEWEST_COUNTED, len(labels) // 2)
         counts_up = enough and max(whole) - min(whole) < len(whole)
         times = bool(present) and all(map(_TIME.fullmatch, present))
-        return cls(counts_up, any(map(is_number, present)), times, _rises(labels[:1000]))
+        uuids = len(present) == len(labels) and all(map(_UUID.fullmatch, present))
+        return cls(counts_up, any(map(is_number, present)), times, _rises(labels), uuids)
 
-    def update(self, labels: list[Label]) -> None:
-        self.labels = list(dict.fromkeys([*self.labels, *labels]))[:3]
-        self.split = zlib.crc32(bytes(label == self.labels[0] for label in labels), self.split)
+    def update(self, labels: pa.Array) -> None:
+        coded = labels.dictionary_encode(null_encoding="encode")
+        found = coded.dictionary[:3].to_pylist()
+        self.labels = list(dict.fromkeys([*self.labels, *found]))[:3]
+        first = found.index(self.labels[0]) if self.labels[0] in found else -1
+        self.split = zlib.crc32((to_numpy(coded.indices) == first).tobytes(), self.split)
 
 
-def _rises(labels: list[Label]) -> bool:
+def _rises(labels: list[str | None]) -> bool:
     if len(labels) < _FEWEST_RISING or labels[0] == labels[-1]:
         return False
     places = ((parse_number(label or "") or 0, label or "") for label in labels)
@@ -62,40 +74,51 @@ def _rises(labels: list[Label]) -> bool:
 
 
 class Table:
-    """`free_fields` says that each record names its own fields, so that those names are data too."""
+    """`source` is the kind of file: "text", "records", "array" or "parquet"."""
 
-    def __init__(self, name: str, cells: Cells, *, unit: str = "line", free_fields: bool = False) -> None:
+    def __init__(self, name: str, source: str, cells: TextCells | None = None) -> None:
         self.name = name
-        self.cells = cells
-        self.unit = unit
-        self.free_fields = free_fields
+        self.source = source
+        self.cells = cells or TypedCells(name, unquote=source == "records")
+        self.unit = "line" if cells else "row"
+        self.free_fields = False  # each record names its own fields, so those names are data too
+        self.older_code_page = False
         self.profiles: dict[str, Profile] = {}
         self.spellings: dict[str, str] = {}  # of the names that lost their capitals
         self.rows = 0
         self.notes: list[str] = []
         self.blank_lines = 0  # apart from those of a double-spaced file
         self.first_blank_line = 0
-        self._blocks: Spool[Block] = Spool()
+        self.blocks: Spool[Block] = Spool()
 
-    def append(self, block: Block) -> None:
-        if len(self.profiles.keys() | block.columns.keys()) > MAX_COLUMNS:
+    def append(self, columns: dict[str, Any], rows: int, lines: Lines | None = None) -> None:
+        if len(self.profiles.keys() | columns.keys()) > MAX_COLUMNS:
             raise UsageError(f"{self.name} is past the limit of {MAX_COLUMNS:,} columns")
-        for name in block.columns:
+        block = Block(np.arange(1, rows + 1) + self.rows if lines is None else lines, columns)
+        for name in columns:
             if name not in self.profiles:
-                self.profiles[name] = Profile.starting_with(self.cells.labels(block.columns[name][:1000]))
-                if self.rows:
-                    self.profiles[name].labels.append(None)
+                first = self.cells.labels(columns[name][: min(_PROFILED, BLOCK_CELLS // len(columns) or 1)])
+                self.profiles[name] = Profile.starting_with(first.to_pylist())
+                self.profiles[name].labels += [None] if self.rows else []
+                if len(first.unique()) > 2:  # which spares labelling a whole block of outputs
+                    self.profiles[name].update(first)
         for name, profile in self.profiles.items():
             if len(profile.labels) < 3:
-                profile.update(self.cells.labels(block.column(name)))
-        self.rows += len(block.lines)
-        self._blocks.append(block)
+                profile.update(self.labels(block, name))
+        self.rows += rows
+        self.blocks.append(block)
+
+    def labels(self, block: Block, column: str) -> pa.Array:
+        return self.cells.labels(block.column(column))
+
+    def values(self, block: Block, column: str) -> Values:
+        return self.cells.values(block.column(column), block.lines)
 
     def __iter__(self) -> Iterator[Block]:
-        return iter(self._blocks)
+        return iter(self.blocks)
 
     def at(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
 
     def close(self) -> None:
-        self._blocks.close()
+        self.blocks.close()

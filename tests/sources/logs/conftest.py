@@ -1,6 +1,7 @@
 import pytest
 
-from madp_audit.sources.logs import Columns, read_logs
+from madp_audit.sources.logs.reader import read_logs
+from madp_audit.sources.logs.roles import Columns
 
 
 @pytest.fixture

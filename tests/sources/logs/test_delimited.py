@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from madp_audit.errors import UsageError
-from madp_audit.sources.logs import limits
+from madp_audit.sources.logs import delimited, files, roles
 
 CLEAN = "run,dataset,value\n0,a,1.25\n0,b,-0.5\n1,a,1e-05\n1,b,7\n"
 SAVED_AS = {
@@ -52,12 +52,13 @@ SPELLINGS = {
 
 
 def test_a_cell_means_the_same_whatever_its_side_and_company(read, monkeypatch):
-    monkeypatch.setattr(limits, "BLOCK_CELLS", 4)
+    monkeypatch.setattr(files, "PIECE", 8)
+    monkeypatch.setattr(delimited, "_FEWEST_LINES", 3)
     rng = random.Random(0)
     for _ in range(60):
         sides = [rng.choices(rng.sample(list(SPELLINGS), rng.randint(1, 4)), k=9) for _ in range(2)]
-        files = ["run,value\n" + "".join(f"{n},{c}\n" for n, c in enumerate(["0.5", *s])) for s in sides]
-        for cells, found in zip(sides, read(*files), strict=False):
+        logs = ["run,value\n" + "".join(f"{n},{c}\n" for n, c in enumerate(["0.5", *s])) for s in sides]
+        for cells, found in zip(sides, read(*logs), strict=False):
             assert repr(found[1:]) == repr([SPELLINGS[cell] for cell in cells])
 
 
@@ -169,3 +170,20 @@ def test_what_is_unclear_is_refused_with_its_cause(read, message):
 def test_a_mistyped_column_gets_a_suggestion(read):
     with pytest.raises(UsageError, match="did you mean 'dataset'"):
         read(CLEAN, side="datset")
+
+
+def test_a_quoted_cell_may_run_on_into_the_next_block(read, monkeypatch):
+    monkeypatch.setattr(files, "PIECE", 8)
+    monkeypatch.setattr(delimited, "_FEWEST_LINES", 4)
+    log = "side,value\n" + 'a,1\nb,2\na,"x,\n""y"""\nb,3\n' * 4
+    assert read(log)[:2] == ([1, 'x,\n"y"'] * 4, [2, 3] * 4)
+    with pytest.raises(UsageError, match="line 22: 'a' has 1 cells"):
+        read(log + "a\n")
+
+
+def test_a_run_that_comes_again_far_below_is_found(read, monkeypatch):
+    monkeypatch.setattr(files, "PIECE", 100)
+    monkeypatch.setattr(delimited, "_FEWEST_LINES", 10)
+    monkeypatch.setattr(roles, "_RUNS_REMEMBERED", 20)
+    with pytest.raises(UsageError, match="line 202: run 3 has a row already"):
+        read("run,value\n" + "".join(f"{n},0.5\n" for n in [*range(200), 3]), OTHER)

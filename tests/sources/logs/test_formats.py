@@ -1,11 +1,16 @@
+import gzip
 import json
 import math
+from decimal import Decimal
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from madp_audit.errors import UsageError
-from madp_audit.sources.logs import json_stream
+from madp_audit.sources.logs import files, json_records
+from madp_audit.sources.logs.reader import read_logs
 
 RECORDS = [
     {"side": side, "value": value} for side, value in zip("abab", (1.5, None, [1, 2], "x"), strict=True)
@@ -45,7 +50,9 @@ def test_a_field_that_one_side_never_has_is_part_of_the_outcome(read):
 
 
 def test_numbers_survive_the_seams_of_the_buffer(read, monkeypatch):
-    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARACTERS", 31)
+    for module, name in ((files, "PIECE"), (files, "MAX_RECORD"), (json_records, "MAX_RECORD")):
+        monkeypatch.setattr(module, name, 31)
+    monkeypatch.setattr(json_records, "_BATCH", 70)
     draws = np.random.default_rng(0).normal(size=(2, 500)).tolist()
     assert list(read(*map(json.dumps, draws), suffix=".json")[:2]) == draws
 
@@ -87,3 +94,66 @@ def test_one_file_cannot_be_both_sides(read, tmp_path):
     (path := tmp_path / "a.csv").write_text("1\n2\n")
     with pytest.raises(UsageError, match="both sides"):
         read(path, path)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_batch_may_be_cut_inside_text_or_a_nested_value(read, monkeypatch, indent):
+    monkeypatch.setattr(json_records, "_BATCH", 45)
+    outputs = [[[n], "],", {"k": [2**53 + 1, 2]}] if n % 3 else "a,b" for n in range(60)]
+    text = json.dumps({"a": outputs, "b": outputs[::-1]}, indent=indent)
+    assert read(text, suffix=".json")[:2] == (outputs, outputs[::-1])
+
+
+def test_parquet_keeps_every_bit(read, tmp_path):
+    columns = {
+        "side": pa.array(list("aabb")).dictionary_encode(),
+        "x": [-0.0, 0.1 + 0.2, math.nan, 5e-324],
+        "n": [2**53 + 1, None, 3, 4],
+        "code": ["007", "1.5", "NA", None],
+        "sum": [Decimal("1.50"), Decimal(2), Decimal(3), Decimal(4)],
+        "ranks": [[1, 2], [], None, [3]],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "log.parquet", row_group_size=3)
+    first, second, _ = read(tmp_path / "log.parquet")
+    assert repr(first + second) == repr(
+        [
+            {"code": "007", "n": 2**53 + 1, "ranks": [1.0, 2.0], "sum": 1.5, "x": -0.0},
+            {"code": "1.5", "n": None, "ranks": [], "sum": 2.0, "x": 0.1 + 0.2},
+            {"code": "NA", "n": 3.0, "ranks": None, "sum": 3.0, "x": math.nan},
+            {"code": None, "n": 4.0, "ranks": [3.0], "sum": 4.0, "x": 5e-324},
+        ]
+    )
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".npy", ".parquet"])
+def test_any_format_may_be_gzipped(read, tmp_path, suffix):
+    path = tmp_path / f"plain{suffix}"
+    path.write_text("0.5\n1.5\n")
+    if suffix == ".npy":
+        np.save(path, [0.5, 1.5])
+    if suffix == ".parquet":
+        pq.write_table(pa.table({"value": [0.5, 1.5]}), path)
+    zipped = gzip.compress(path.read_bytes())
+    assert read(zipped, path, suffix=f"{suffix}.gz")[:2] == ([0.5, 1.5], [0.5, 1.5])
+    with pytest.raises(UsageError, match="cut short or damaged"):
+        read(zipped[:-9], path, suffix=f"{suffix}.gz")
+
+
+def test_a_damaged_parquet_file_is_refused(read):
+    with pytest.raises(UsageError, match="no readable Parquet file"):
+        read(b"PAR1 and no more", suffix=".parquet")
+
+
+def test_names_of_files_and_columns_are_only_names(read, tmp_path):
+    (tmp_path / "a.csv").write_text("value\n9\n")
+    (tmp_path / "[a].csv").write_text("x'); --,y\n1,2\n3,4\n")
+    (tmp_path / "b'.csv").write_text("x'); --,y\n5,6\n")
+    assert read(tmp_path / "[a].csv", tmp_path / "b'.csv", values=("x'); --",))[:2] == ([1, 3], [5])
+
+
+def test_rows_of_floats_come_as_arrays_only_if_all_do_on_both_sides(tmp_path):
+    for name, rows in {"a": [[1, 2]], "b": [[3, 4]], "long": [[2**53 + 1, 2]]}.items():
+        np.save(tmp_path / name, rows)
+    for other, kind in (("b.npy", np.ndarray), ("long.npy", list)):
+        with read_logs([tmp_path / "a.npy", tmp_path / other]) as logs:
+            assert [type(chunk) for side in (logs.first, logs.second) for chunk in side()] == [kind, kind]

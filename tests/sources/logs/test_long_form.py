@@ -3,7 +3,7 @@ import random
 import pytest
 
 from madp_audit.errors import UsageError
-from madp_audit.sources.logs import limits
+from madp_audit.sources.logs import delimited, files
 
 LOG = "run,dataset,grp,n\n1,d,NA,7\n1,d,,5\n3,d,NA,6\n2,e,,9\n"
 
@@ -16,7 +16,8 @@ def test_rows_join_into_runs_and_the_key_na_is_not_null(read):
 
 
 def test_row_order_changes_nothing(read, monkeypatch):
-    monkeypatch.setattr(limits, "BLOCK_CELLS", 50)
+    monkeypatch.setattr(files, "PIECE", 200)
+    monkeypatch.setattr(delimited, "_FEWEST_LINES", 10)
     rng = random.Random(0)
     rows = [
         f"{run},{side},{key},{rng.randint(5, 9)}\n"

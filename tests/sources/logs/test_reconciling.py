@@ -1,12 +1,15 @@
 """Differences between two logs that are no leak, and leaks that resemble them."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from madp_audit import UsageError, audit_samples
+from madp_audit.auditing.reconciling import survey
 
 ROWS = 600
 
@@ -179,3 +182,60 @@ def test_sorted_uniform_noise_cannot_be_told_from_a_clock():
     draws = np.sort(np.random.default_rng(0).uniform([[0], [1]], [[1], [2]], (2, ROWS)))
     with pytest.raises(UsageError, match="may be a counter"):
         audited([[[y, 1] for y in side] for side in draws.tolist()])
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    request: int
+    y: float
+
+
+class Reply:
+    def __init__(self, request, y):
+        self._request, self.y, self.owner = request, y, self
+
+    @property
+    def request(self):
+        return self._request
+
+
+HIDING_PLACES = {
+    "a dataclass": lambda y, row: Answer(row, y),
+    "nested objects": lambda y, row: [SimpleNamespace(about=SimpleNamespace(k=f"req-{row}"), y=y), 1],
+    "a property": lambda y, row: Reply(row, y),
+    "the middle of a list": lambda y, row: [y, *[0] * 40, row, *[0] * 9],
+    "a matrix": lambda y, row: np.array([[y, 0], *[[0, 0]] * 35, [0, row / 8], [0, 0]]),
+    "records in a long list": lambda y, row: [y, *[0] * 40, {"k": row // 200 * 200 + row * 7 % 200}, 0],
+    "past the last field": lambda y, row: {"y": y, **dict.fromkeys(map(str, range(50)), 0), "k": row},
+}
+
+
+@pytest.mark.parametrize("write", HIDING_PLACES.values(), ids=HIDING_PLACES)
+def test_a_counter_is_found_wherever_it_stands(write, monkeypatch):
+    monkeypatch.setattr(survey, "MOST_FIELDS", 45)
+    sound, leaky = (audited(logs(write, scale=scale, rows=200)) for scale in (1.1, 0.1))
+    assert (sound.verdict, leaky.verdict) == ("not_refuted", "violated")
+    assert "Left out: y[" in " ".join(sound.notes)
+
+
+def test_leaving_out_a_counter_does_not_change_the_callers_objects():
+    sides = logs(lambda y, row: SimpleNamespace(k=row, y=y), rows=100)
+    audited(sides)
+    assert [output.k for output in sides[0]] == list(range(100))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda y, row: "keine Verbindung",
+        lambda y, row: {"k": row, "code": 500, "text": "try later"},
+        lambda y, row: f"request {row} got 503",
+    ],
+)
+def test_a_log_of_one_text_may_be_one_of_errors_and_is_no_pass(write):
+    assert audited(logs(write)).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("write", [lambda y, row: 7, lambda y, row: "below" if row % 300 else "above"])
+def test_a_constant_number_or_a_rare_answer_is_no_error(write):
+    assert audited(logs(write)).verdict == "not_refuted"
