@@ -63,9 +63,10 @@ def test_a_lock_that_is_never_released_is_named(tmp_path, monkeypatch):
     [
         ({"epsilon": 0.1}, 1),
         ({"declared": "{ noise = 'laplace', scale = 1, sensitivity = 1 }"}, 1),
+        ({"epsilon": 30}, 1),
         ({"top": "alpha = 1e-5", "expression": "np.random.default_rng(0).random(size)"}, 3),
     ],
-    ids=["violated", "misdeclared", "inconclusive"],
+    ids=["violated", "misdeclared", "loosened past all power", "repeating"],
 )
 def test_a_claim_that_does_not_stand_is_not_stored(settings, status, release, accept, check):
     release(NOISY)
