@@ -21,7 +21,7 @@ from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.documents import plain
 from madp_audit.neighbours.inputs import decode_input, encode_input
-from madp_audit.regression.drift import unsteady_columns, is_steady
+from madp_audit.regression.drift import is_steady, unsteady_columns
 from madp_audit.regression.fisher import shifts
 from madp_audit.regression.sampler import Pair, Sampler
 from madp_audit.regression.shape import PartChange, Shape, changed_parts
