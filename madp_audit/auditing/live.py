@@ -175,6 +175,7 @@ class _LiveAudit:
                 pipeline.certify(self._source, self._config, state.tallies, watchers, self._show)
         finally:
             self._seen.raised_share = (drawer.raised.total() - raised) / max(drawer.drawn.total() - drawn, 1)
+            self._seen.turned_constant = drawer.turned_constant(state.tallies[-1].plan.pair)
             self._seen.unread, self._seen.traceback = drawer.unread, drawer.traceback
 
     def _show(self, tally: Tally) -> None:

@@ -95,7 +95,8 @@ class LiveSource:
             draws = (
                 MOST_DRAWS_ON_BITS + (budget.seconds_left - spare - MOST_DRAWS_ON_BITS / rate) * later_rate
             )
-        draws -= min(self._later_draws(), draws) / 2
+        later = self._later_draws()
+        draws -= later / 2 if later <= draws else 0  # else they will not be drawn
         return int(draws / self._pairs_counted)
 
     def _probe(self, x: Any, size: int) -> Outcomes:

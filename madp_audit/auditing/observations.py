@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madp_audit.auditing.config import AuditConfig
-from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.declarations.outputs import EmpiricalBound
+from madp_audit.auditing.declarations.probing import LawTest
 from madp_audit.auditing.drawing.dependence import Mark
 from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.plan import Finding
@@ -53,6 +53,7 @@ class Observations:
     unread: Unread = field(default_factory=Unread)
     raised_share: float = 0.0  # of the draws that certify
     failing_pairs: int = 0  # on which nearly every call raised
+    turned_constant: bool = False
     traceback: str | None = None
     notes: list[str] = field(default_factory=list)
     interrupted: bool = False

@@ -33,11 +33,16 @@ def lack_of_power(seen: Observations, counts: EventCounts | None) -> Iterator[st
     if seen.raised_share >= MOSTLY_RAISED:
         yield (
             f"{math.floor(100 * seen.raised_share)}% of the calls raised, so next to no output was audited. "
-            "Let each call start afresh, for example with a new privacy budget, or return a value for a "
-            f"refusal.{cause}"
+            "Let each call start afresh, for example with a new privacy budget. If a refusal is one of the "
+            f"mechanism's answers, return it as a value.{cause}"
         )
     elif seen.failing_pairs >= MOSTLY_RAISED * len(config.pairs):
         yield f"Nearly every call raised on {_pairs(seen)}. Give inputs that the code accepts.{cause}"
+    if seen.turned_constant:
+        yield (
+            "The code began with other outputs and then gave only one, so most calls showed nothing. Let "
+            "each call start afresh, for example with a new privacy budget."
+        )
     if counts is None:
         yield "No event could have refuted this claim with so few draws."
     elif not _sees_enough(counts, config.claim, seen.pilot_draws):

@@ -9,7 +9,8 @@ import numpy as np
 from madp_audit.accounting import PrivacyProfile, profile_of
 from madp_audit.accounting.accountant import REAL_NUMBERS
 from madp_audit.auditing.config import AuditConfig
-from madp_audit.auditing.declarations.law import LawTest
+from madp_audit.auditing.declarations.power import is_built_in
+from madp_audit.auditing.declarations.probing import LawTest
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import ApproximateDP
@@ -63,7 +64,7 @@ def _from_law(seen: Observations, law: Mechanism, epsilon_lower: float) -> Decla
     # The accountant speaks of the declaration, which says nothing about code that does not follow it.
     if test is None or departure or seen.repeat:
         return bounded
-    parts = check_parts(law, profile, test, config) if law.parts() else PartsCheck()
+    parts = PartsCheck() if is_built_in(law) else check_parts(law, profile, test, config)
     if parts.contradiction:
         return Declared(departure=parts.contradiction)
     if parts.doubt:
@@ -91,10 +92,11 @@ def _as_declared(test: LawTest, config: AuditConfig) -> str:
     # The information about its scale in one Laplace draw, as the binomial tests use it, is about 0.6.
     errors = math.sqrt(2 * math.log(3000 / (config.alpha * config.declaration_share))) + 1.5
     reach = min(errors / math.sqrt(0.6 * max(test.draws, 1)), 1.0)
-    others = f", and by fewer on {len(test.inputs) - 2} more{_span(test.inputs)}" * (len(test.inputs) > 2)
+    more = f"{len(test.inputs) - 2} more inputs{_span(test.inputs)}"
+    others = f" On {more}, fewer draws ruled out only a gross departure." * (len(test.inputs) > 2)
     return (
         f"The code follows its declared law on every input. That was tested by {test.draws:,} draws on each "
-        f"of two{others}. It can miss a rare departure or a scale that is off by about {reach:.0%}."
+        f"of two, which can miss a rare departure or a scale that is off by about {reach:.0%}.{others}"
     )
 
 

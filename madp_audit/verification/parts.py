@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from madp_audit.accounting import PrivacyProfile
 from madp_audit.auditing.config import AuditConfig
-from madp_audit.auditing.declarations.law import LawTest
+from madp_audit.auditing.declarations.conformance import lists_outputs
+from madp_audit.auditing.declarations.probing import LawTest
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours.values import identity
@@ -25,6 +27,10 @@ _DELTAS = (0.03, 1e-3, 1e-5, 0.0)
 _ROUNDING, _ROUNDING_FAR_OUT = 1e-6, 1e-3
 # A doubt only withholds a proof, so it needs no exact level: 5% and four standard errors will do.
 _SLACK, _ERRORS, _FEWEST_HITS = 1.05, 4.0, 10
+_DENSITY_SHARE, _DRAWS_FOR_STEPS = 0.25, 32
+_STRETCHES, _ROWS_STRETCHED = (3, 10, 100, 10_000), 256
+# Below this, a density that was computed before its logarithm has lost digits.
+_UNDERFLOW = (-760.0, -690.0)
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,13 @@ def check_parts(law: Mechanism, profile: PrivacyProfile, test: LawTest, config: 
     """Compare `profile`, which comes from the law's parts, with the draws on every pair that ran."""
     if not test.samples:
         return PartsCheck()
+    found = _against_density(law, test, test.ledger.draw(_DENSITY_SHARE)) or _in_far_tails(law, profile, test)
+    if found:
+        return PartsCheck(found)
     epsilons = sorted({0.0, *(own for delta in _DELTAS if (own := profile.epsilon(delta)) < math.inf)})
     allowed = {epsilon: profile.delta(epsilon) for epsilon in epsilons}
     terms = [*_by_density(law, test, config, epsilons), *_by_attack(test)]
-    level, doubt = test.ledger.draw(tests=len(terms)), None
+    level, doubt = test.ledger.draw(1 - _DENSITY_SHARE, tests=len(terms)), None
     for pair, epsilon, values, span in terms:
         first, second = (shortened(repr(x)) for x in pair)
         where = f"at epsilon {epsilon:.4g} on the inputs {first} and {second}"
@@ -64,6 +73,50 @@ def check_parts(law: Mechanism, profile: PrivacyProfile, test: LawTest, config: 
     ]
     most = max((values.mean() + _ERRORS * _error(values) for values in reached), default=math.inf)
     return PartsCheck(doubt=doubt, overstated=_SLACK * most < profile.delta_bounds(0.0).lower)
+
+
+def _against_density(law: Mechanism, test: LawTest, alpha: float) -> str | None:
+    """In words, how the draws contradict `log_density`, which `ranks` need not agree with.
+
+    One step of Barker's (1965) sampler from a draw that has this density is reversible, so it leads uphill as
+    often as downhill. The proposal moves one coordinate by a difference between draws that are not tested.
+    """
+    if lists_outputs(law) or test.draws <= 2 * _DRAWS_FOR_STEPS:
+        return None
+    rng, up, down = np.random.default_rng(0), 0, 0
+    spare = test.samples[0][:_DRAWS_FOR_STEPS].reshape(_DRAWS_FOR_STEPS, -1)
+    for x, draws in zip(test.inputs, [test.samples[0][_DRAWS_FOR_STEPS:], *test.samples[1:]], strict=True):
+        proposed, count = draws.reshape(len(draws), -1).copy(), len(draws)
+        places, (first, second) = (
+            rng.integers(spare.shape[1], size=count),
+            rng.integers(len(spare), size=(2, count)),
+        )
+        proposed[np.arange(count), places] += spare[first, places] - spare[second, places]
+        with np.errstate(all="ignore"):
+            rise = law.log_density(proposed.reshape(draws.shape), x) - law.log_density(draws, x)
+        if not np.isfinite(rise).all():  # on a bounded or scaled support, rounding breaks the symmetry
+            return None
+        taken = rise[rng.random(count) < special.expit(rise)]
+        up, down = up + int((taken > _ROUNDING_FAR_OUT).sum()), down + int((taken < -_ROUNDING_FAR_OUT).sum())
+    if not up + down or 2 * special.bdtr(min(up, down), up + down, 0.5) > alpha:
+        return None
+    return f"the draws are {'narrower' if down > up else 'wider'} than the mechanism's own log_density says"
+
+
+def _in_far_tails(law: Mechanism, profile: PrivacyProfile, test: LawTest) -> str | None:
+    """In words, how the density breaks a pure guarantee of the parts where no draw would reach."""
+    pure, draws = profile.epsilon(0.0), test.samples[0][:_ROWS_STRETCHED]
+    for stretch in () if pure == math.inf or lists_outputs(law) else _STRETCHES:
+        with np.errstate(all="ignore"):
+            first, second = (
+                law.log_density(draws[0] + stretch * (draws - draws[0]), x) for x in test.inputs[:2]
+            )
+            exact = np.isfinite(first - second) & ~((_UNDERFLOW[0] < first) & (first < _UNDERFLOW[1]))
+            loss = np.abs(first - second)[exact].max(initial=0.0)
+        if loss > pure * (1 + _ROUNDING_FAR_OUT) + _ROUNDING:
+            allowed = f"its parts() allows {upper_text(pure)}"
+            return f"the mechanism's density has a loss of {lower_text(loss)} in the tails, but {allowed}"
+    return None
 
 
 # A pair, an epsilon, independent values whose mean is at most delta there, and the width of their range.

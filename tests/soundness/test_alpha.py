@@ -97,6 +97,15 @@ def test_an_audit_spends_nearly_all_of_alpha_and_no_more(spent, mechanism, optio
     assert 0.9 * ALPHA < total(spent) + sum(spent["law"][:3]) <= 0.999 * ALPHA * (1 + 1e-9)
 
 
+def test_a_second_threshold_is_paid_for_by_the_main_event(spent):
+    def apart(x, rng, size):
+        return x + rng.laplace(0, 0.1, size)
+
+    audits = [audit(apart, epsilon=20, pairs=[(0.0, 1.0)], **QUICK | {"rng": seed}) for seed in range(3)]
+    assert min(result.witness.evidence.alpha for result in audits) < 0.6 * ALPHA
+    assert max(spent["events"]) <= 0.95 * ALPHA
+
+
 def test_a_leak_through_bits_on_another_pair_shares_alpha_too(spent):
     def release(x, rng, size):
         return x + rng.laplace(size=size) if x < 9 else np.round(x + rng.laplace(size=size), 1)
@@ -174,7 +183,8 @@ def test_the_exact_chance_of_a_false_accusation_at_any_look_is_within_alpha(earl
 def test_the_tests_of_ranks_share_their_level(monkeypatch):
     levels = []
     monkeypatch.setattr(uniformity, "_surprise", lambda counts, alpha: levels.append(alpha))
-    monkeypatch.setattr(uniformity, "_spectrum", lambda scores, alpha: levels.append(alpha))
+    for name in ("_copies", "_spectrum"):
+        monkeypatch.setattr(uniformity, name, lambda scores, alpha: levels.append(alpha))
     uniformity.nonuniformity(np.random.default_rng(0).random((50, 12)), (3, 4), ALPHA, joint=True)
     assert len(levels) > 20
     assert sum(levels) == pytest.approx(ALPHA)

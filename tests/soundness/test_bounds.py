@@ -35,6 +35,16 @@ def test_tails_at_the_bounds_are_alpha_in_high_precision(hits, draws, alpha):
         assert 0.98 * alpha <= 1 - at_most(hits - 1, binomial_lower(hits, draws, alpha)) <= alpha
 
 
+def test_limits_leave_room_for_the_error_of_the_library():
+    hits, draws, alpha = np.array([1, 30, 5000]), 10**4, 1e-3
+    assert (
+        binomial_lower(hits, draws, alpha) < stats.beta.ppf(alpha, hits, draws - hits + 1) * (1 - 1e-10)
+    ).all()
+    assert (
+        binomial_upper(hits, draws, alpha) > stats.beta.isf(alpha, hits + 1, draws - hits) * (1 + 1e-10)
+    ).all()
+
+
 def test_a_limit_at_trillions_of_draws_is_on_the_safe_side():
     hits, draws, alpha = 2_228_904_532_705, 4_576_357_922_657, 1e-29
     with mpmath.workdps(40):
@@ -109,3 +119,11 @@ def test_the_corners_cover_all_that_the_joint_test_accepts_and_little_more(weigh
         assert least - 0.008 < evidence.epsilon_lower(delta) <= least
     least = (p - math.e * q)[accepted].min()
     assert least - 0.001 < evidence.delta_lower(1.0) <= least
+
+
+def test_the_joint_test_leaves_the_box_its_share_of_alpha(monkeypatch):
+    monkeypatch.setattr("madp_audit.auditing.statistics.evidence._CELLS", 20_000)
+    p, q = EventCounts(4000, 10_000, 900, 10_000, 0.05).corners()
+    tails = np.array([stats.binom.sf(3999, 10_000, p), stats.binom.cdf(900, 10_000, q)])
+    joint = stats.norm.sf(stats.norm.isf(tails).sum(axis=0) * 0.5**0.5)
+    assert joint.max() + 2 * tails.min() == pytest.approx(0.05, rel=2e-3)

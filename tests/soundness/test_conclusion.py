@@ -8,8 +8,8 @@ import pytest
 from madp_audit import ApproximateDP, Local, Verdict
 from madp_audit.auditing.attacks.columns import Column
 from madp_audit.auditing.config import AuditConfig, Budget
-from madp_audit.auditing.declarations.law import LawTest
 from madp_audit.auditing.declarations.outputs import EmpiricalBound
+from madp_audit.auditing.declarations.probing import LawTest
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.observations import Observations, Repeat
 from madp_audit.auditing.outcomes import Unread
@@ -52,6 +52,7 @@ def concluded(findings=(QUIET,), delta=0.0, floats="report", neighbours=None, de
         ({"findings": [QUIET, BIT_LEAK]}, "not_refuted"),
         ({"findings": [QUIET, BIT_LEAK], "floats": "fail"}, "violated"),
         ({"findings": [LEAK, replace(QUIET, on_bits=True)], "floats": "fail"}, "violated"),
+        ({"findings": [BIT_LEAK]}, "not_refuted"),
         ({"findings": [LEAK, BIT_LEAK]}, "violated"),
         ({"findings": [LEAK], "repeat": Repeat.WITHIN_RUN}, "inconclusive"),
         ({"findings": [LEAK], "repeat": Repeat.BETWEEN_RUNS}, "inconclusive"),

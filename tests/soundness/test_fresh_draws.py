@@ -1,19 +1,24 @@
 """Evidence is the true count of one event on draws that nothing else has seen."""
 
 from collections import defaultdict
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from madp_audit import Interrupted, audit, audit_samples, replay
+from madp_audit import ApproximateDP, Interrupted, audit, audit_samples, replay
 from madp_audit.auditing import pipeline
+from madp_audit.auditing.config import AuditConfig, Budget
+from madp_audit.auditing.drawing import Setup, keep, with_drawer
+from madp_audit.auditing.live_source import LiveSource
 from madp_audit.auditing.logged import Log, LogSource, Sample
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import MOST_DRAWS_ON_BITS, Hits, Plan, Tally, Trial
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.mechanisms import Additive, Laplace
 from madp_audit.progress import silent
+from madp_audit.sources import make_target
 
 OPTIONS = {"epsilon": 1.5, "samples": 5000, "rng": 0, "workers": 1, "floats": "skip"}
 DRAWN = defaultdict(list)
@@ -80,6 +85,20 @@ def test_a_resumed_audit_counts_no_block_twice(tmp_path):
     so_far = caught.value.result.witness.evidence
     assert (so_far.draws, so_far.alpha) < (whole.draws, whole.alpha / 10)
     assert audit(recorded, **options).witness.evidence == whole
+
+
+def test_a_look_that_was_begun_goes_on_from_its_next_block():
+    config = AuditConfig(ApproximateDP(1.0), [(0.0, 1.0)], Budget(1000), 0.05, "skip", False)
+    plan = Plan((0.0, 1.0), (Trial(None, False, False, 1.0, 0.5),), 40, 0.05, False)
+
+    def draws_after(blocks, drawer):
+        drawer.open(0.0, 1, 1.0)
+        tally = Tally(plan, Ledger(0.05), Hits(blocks=blocks))
+        answers = LiveSource(drawer, config, int).read_fresh(tally, 0, keep)
+        return np.concatenate([sides[0].leaves for sides, _ in answers]).tolist()
+
+    whole, rest = (with_drawer(Setup(make_target(recorded), (0,)), partial(draws_after, n)) for n in (0, 3))
+    assert (len(whole), rest) == (40, whole[30:])
 
 
 def test_an_event_that_ended_early_keeps_the_draws_that_it_was_counted_on():

@@ -37,6 +37,16 @@ def test_calls_that_nearly_all_raise_are_inconclusive(when):
     assert "RuntimeError: no budget is left" in result.notes[0]
 
 
+@pytest.mark.parametrize("refusal", [None, -1.0, RuntimeError("no budget is left")])
+@pytest.mark.parametrize("allowed", [20, 100, 1500])
+def test_code_that_turns_to_one_answer_is_inconclusive(refusal, allowed):
+    calls = itertools.count()
+    result = audit(
+        lambda x, rng: x + rng.laplace() if next(calls) < allowed else refusal, epsilon=1.5, **QUICK
+    )
+    assert result.verdict is Verdict.INCONCLUSIVE
+
+
 def test_a_common_refusal_is_an_outcome_like_any_other():
     assert (
         audit(raising(lambda call, x, rng: rng.random() < 0.6), epsilon=1, **QUICK).verdict == "not_refuted"

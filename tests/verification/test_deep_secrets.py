@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from madp_audit import Verdict, Witness, audit, replay
-from madp_audit.auditing.attacks import Training
-from madp_audit.auditing.attacks import columns
+from madp_audit.auditing.attacks import Training, columns
 from madp_audit.auditing.attacks.parts import parts_that_change
 from madp_audit.auditing.outcomes import Outcomes
 

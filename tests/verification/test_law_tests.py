@@ -1,13 +1,16 @@
 """A declared law gives `verified` only to code that follows it, and to all such code."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from madp_audit import Local, Numbers, Queries, Verdict, audit
 from madp_audit.auditing.declarations import power
+from madp_audit.auditing.drawing import jobs
 from madp_audit.auditing.statistics.uniformity import nonuniformity
 from madp_audit.mechanisms import (
     Additive,
@@ -182,6 +185,7 @@ def test_uniform_ranks_fail_no_more_often_than_alpha(rows, shape):
         lambda x: not 200 <= x < 300,
         lambda x: x == round(x),
         lambda x: x != -1,
+        lambda x: 0.2 if 2 < x < 100 else 1,
     ],
 )
 def test_noise_that_fails_elsewhere_in_the_domain_is_misdeclared(factor):
@@ -264,6 +268,90 @@ def test_probes_come_in_the_form_of_the_users_own_inputs():
     assert audit(release, epsilon=1, declared=law, pairs=[pair], **QUICK).verdict is Verdict.VERIFIED
 
 
+def elsewhere(fault):
+    """A vector's noise, with the fault wherever its first number is large."""
+
+    def release(x, rng, size):
+        noise = rng.laplace(size=(size, len(x)))
+        if x[0] > 50:
+            noise[:, 2] = fault(noise)
+        return np.asarray(x) + noise
+
+    return release
+
+
+@pytest.mark.parametrize(("fault", "width"), [(lambda noise: 0, 60), (lambda noise: -noise[:, 1], 5)])
+def test_a_fault_on_one_coordinate_of_large_inputs_is_misdeclared(fault, width):
+    law = Additive(Laplace(1.0), 1.0, norm="l1", shape=width)
+    assert audit(elsewhere(fault), epsilon=1, declared=law, **QUICK).verdict is Verdict.MISDECLARED
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0.5, Verdict.MISDECLARED), (1, Verdict.VERIFIED)])
+def test_one_coordinate_is_tested_although_memory_holds_few_draws(monkeypatch, factor, verdict):
+    monkeypatch.setattr(power, "_MOST_CELLS", 1000)
+    monkeypatch.setattr(power.DrawsNeeded, "_most_for_parts", 10_000)
+    law, scales = Additive(Laplace(1.0), 1e-3, norm="l1", shape=20), np.r_[np.ones(19), factor]
+
+    def release(x, rng, size):
+        return np.asarray(x) + scales * rng.laplace(size=(size, 20))
+
+    assert audit(release, epsilon=1, declared=law, **QUICK).verdict is verdict
+    assert audit(release, epsilon=1, declared=law, **QUICK | {"samples": 200}).verdict is not Verdict.VERIFIED
+
+
+def test_two_of_thousands_of_coordinates_with_one_noise_are_named():
+    ranks = np.random.default_rng(0).random((70, 1499))
+    ranks[:, 1400] = 1 - ranks[:, 1100]
+    assert "1100 always gave that on 1400" in nonuniformity(ranks, (), 1e-6, joint=True)
+
+
+def test_a_container_that_depends_on_the_input_is_misdeclared():
+    result = audit(
+        lambda x, rng: [x + rng.laplace()] if x > 9 else x + rng.laplace(),
+        epsilon=1,
+        declared=SCALAR,
+        **QUICK,
+    )
+    assert "containers" in result.departure
+
+
+@pytest.mark.parametrize(
+    "example",
+    [pd.Series([0, 0], dtype="int32"), pd.DataFrame({"a": [0], "b": np.float32([0])}), np.uint8([0, 0])],
+)
+def test_probes_keep_the_dtypes_of_a_table(example):
+    def release(x, rng, size):
+        assert type(x) is type(example)
+        assert str(getattr(x, "dtypes", None)) == str(getattr(example, "dtypes", None))
+        return np.asarray(x, dtype=float) + rng.laplace(0, 2, (size, *x.shape))
+
+    law = Additive(Laplace(2.0), 1.0, shape=example.shape)
+    assert (
+        audit(release, epsilon=1, declared=law, pairs=[(example, example + 1)], **QUICK).verdict == "verified"
+    )
+
+
+def test_counts_in_float32_are_tested_as_far_as_it_holds_them():
+    law = Additive(DiscreteLaplace(1.0), 1, on_grid=True)
+    result = audit(
+        lambda x, rng, size: law(x, rng, size).astype(np.float32), epsilon=1, declared=law, **QUICK
+    )
+    assert result.verdict is Verdict.VERIFIED
+
+
+def test_code_whose_work_grows_with_its_input_is_not_given_huge_ones(monkeypatch):
+    clock, largest = SimpleNamespace(now=0.0), []
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def count(x, rng, size):
+        clock.now += 1e-5 + 1e-7 * abs(x)
+        largest.append(abs(x))
+        return x + rng.laplace(size=size)
+
+    assert audit(count, epsilon=1, declared=SCALAR, pairs=[(0, 1)], **QUICK).verdict is Verdict.VERIFIED
+    assert 1e5 < max(largest) < 2e6
+
+
 # A mechanism of the user's own
 
 
@@ -330,6 +418,47 @@ def test_a_mechanism_whose_parts_are_right_is_verified(copies):
 )
 def test_parts_that_understate_the_loss_are_misdeclared(mechanism, options):
     assert audit(mechanism, epsilon=5, **QUICK | options).verdict is Verdict.MISDECLARED
+
+
+class Breaks(Copies):
+    def __call__(self, x, rng=None, size=None):
+        return super().__call__(x, rng, size) * (np.nan if x < -5 else 1)
+
+
+class Narrow(Copies):
+    """Its sampler and ranks agree on half the noise that its density has."""
+
+    def __call__(self, x, rng=None, size=None):
+        return (super().__call__(x, rng, size) + x) / 2
+
+    def ranks(self, outcomes, x, rng):
+        return super().ranks(2 * outcomes - x, x, rng)
+
+
+class Stretches(Additive):
+    def __call__(self, x, rng=None, size=None):
+        return super().__call__(2 * x, rng, size)
+
+    def ranks(self, outcomes, x, rng):
+        return super().ranks(outcomes, 2 * x, rng)
+
+
+class NotPure(Copies):
+    def parts(self):
+        return (Additive(Laplace(2.0), 1.0),)
+
+
+def not_pure():
+    mechanism = NotPure(1, 1)
+    mechanism.one = Additive(Gaussian(9.0), 1.0)
+    return mechanism
+
+
+@pytest.mark.parametrize(
+    "mechanism", [Breaks(1, 1), Narrow(1, 1, scale=50.0), Stretches(Laplace(3.0), 1.0), not_pure()]
+)
+def test_a_mechanism_that_contradicts_itself_is_misdeclared(mechanism):
+    assert audit(mechanism, epsilon=5, **QUICK).verdict is Verdict.MISDECLARED
 
 
 def test_a_coordinate_that_the_ranks_leave_out_prevents_a_proof():

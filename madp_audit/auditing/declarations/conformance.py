@@ -23,6 +23,7 @@ class Conformance:
         self.law, self._rng = law, rng
         self._outputs: Any = getattr(law, "values", ())
         self._alphabet = Alphabet(self._outputs) if lists_outputs(law) else None
+        self._wrappers: set[Any] = set()
         self._shape: Any = () if self._alphabet else np.shape(law(x, np.random.default_rng(0)))
 
     def departure(self, drawn: Sequence[tuple[Any, Outcomes]], alpha: float, *, joint: bool) -> str | None:
@@ -32,14 +33,29 @@ class Conformance:
         """
         tables = []
         for x, outcomes in drawn:
-            possible, values = self.values(outcomes)
-            if possible.all():
-                tables.append(_ranks(self.law, values, x, self._rng))
-                possible = np.isnan(tables[-1]).sum(axis=1) == 0
-            if not possible.all():
-                output = describe(outcomes, int(np.argmin(possible)))
-                return f"the declared law cannot give the output {output}"
+            tables.append(ranks := self.ranks(x, outcomes))
+            if isinstance(ranks, str):
+                return ranks
         return nonuniformity(np.concatenate(tables), self._shape, alpha, joint=joint)
+
+    def ranks(self, x: Any, outcomes: Outcomes) -> Floats | str:
+        """The ranks of draws on `x`; or in words, an output that has none."""
+        possible, values = self.values(outcomes)
+        if possible.all():
+            try:
+                ranks = _ranks(self.law, values, x, self._rng)
+            except Exception as error:  # the law is the user's own code too
+                return f"the declared law's ranks() raised {type(error).__name__}"
+            possible = np.isnan(ranks).sum(axis=1) == 0
+        if not possible.all():
+            return f"the declared law cannot give the output {describe(outcomes, int(np.argmin(possible)))}"
+        # A list on one input and a number on another would tell them apart.
+        self._wrappers.update(() if self._alphabet else outcomes.base.untyped().forms)
+        return (
+            ranks
+            if len(self._wrappers) <= 1
+            else "the output came in containers of different shapes or labels"
+        )
 
     def values(self, outcomes: Outcomes) -> tuple[np.ndarray, np.ndarray]:
         """Which outcomes have the form that the law gives, and those as its methods take them."""

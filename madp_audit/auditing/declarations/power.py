@@ -6,7 +6,8 @@ depends on the law and the level alone.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ _TRIES = 3
 _MARGIN = 2
 # Enough to see half the noise on one coordinate of a smooth law.
 _DRAWS_FOR_EACH_NAT = 45
+_FEWEST_DRAWS, _FEWEST_HELD, _MOST_CELLS = 16, 64, 2_000_000
+# Draws past `samples` are simulated only to say how many it would take.
+_DRAWS_FOR_ADVICE = 200_000
 _MOST_CELLS_MOVED, _ROWS_MOVED = 2**22, 32
 
 
@@ -61,17 +65,74 @@ def draws_to_reject(fault: Fault, law: Mechanism, alpha: float, most: int) -> fl
     return math.inf
 
 
-def draws_for_each_part(law: Mechanism, alpha: float, most: int) -> float:
-    """How many draws show half the noise on one coordinate or part of the law; inf if `most` would not."""
-    smooth = math.ceil(_DRAWS_FOR_EACH_NAT * -math.log(alpha))
+def draws_for_each_part(fault: Fault, law: Mechanism, alpha: float, most: int) -> float:
+    """How many draws show the fault on one coordinate or part of the law; inf if `most` would not."""
+    unknown = math.ceil(_DRAWS_FOR_EACH_NAT * -math.log(alpha)) if fault is half_noise else _FEWEST_DRAWS
     if parts := law.parts():
         distinct = {id(part): part for part in parts if isinstance(part, Mechanism)}.values()
-        return max([smooth, *(draws_for_each_part(part, alpha / len(parts), most) for part in distinct)])
+        return max(
+            [unknown, *(draws_for_each_part(fault, part, alpha / len(parts), most) for part in distinct)]
+        )
     if isinstance(law, Additive):
-        return draws_to_reject(half_noise, Additive(law.noise, 1.0), alpha / law.limits.size, most)
+        return draws_to_reject(fault, Additive(law.noise, 1.0), alpha / law.limits.size, most)
     if isinstance(law, Piecewise):
-        return draws_to_reject(half_noise, Piecewise(law.coordinate_epsilon), alpha / law.low.size, most)
-    return draws_to_reject(half_noise, law, alpha, most) if isinstance(law, RandomizedResponse) else smooth
+        return draws_to_reject(fault, Piecewise(law.coordinate_epsilon), alpha / law.low.size, most)
+    return draws_to_reject(fault, law, alpha, most) if isinstance(law, RandomizedResponse) else unknown
+
+
+def is_built_in(law: Mechanism) -> bool:
+    return type(law) in (Additive, Piecewise, RandomizedResponse)
+
+
+@dataclass
+class DrawsNeeded:
+    """How many draws on one input the tests of a law need; inf if no feasible number would do.
+
+    width: the numbers in an output. The levels are those of one probe's tests and of the pair's.
+    """
+
+    law: Mechanism
+    width: int
+    samples: int
+    probe_alpha: float
+    pair_alpha: float
+
+    @property
+    def most_held(self) -> int:
+        """The draws that memory is to hold at once."""
+        return max(_MOST_CELLS // self.width, _FEWEST_HELD)
+
+    @cached_property
+    def none(self) -> float:
+        """To reject no noise, also on a single part as far as memory allows."""
+        whole = draws_to_reject(no_noise, self.law, self.probe_alpha, self._most_simulated)
+        each = draws_for_each_part(no_noise, self.law, self.probe_alpha, self._most_for_parts)
+        return max(whole, min(each, self.most_held))
+
+    @cached_property
+    def half(self) -> float:
+        """To reject half the noise on all parts together."""
+        if self.none == math.inf:
+            return math.inf
+        half = draws_to_reject(half_noise, self.law, self.probe_alpha, self._most_simulated)
+        if not is_built_in(self.law) and self.width <= _FEWEST_HELD:
+            half = max(
+                half, self.half_on_each_part
+            )  # of such a law, nothing else says what half the scale is
+        return max(half, self.none)
+
+    @cached_property
+    def half_on_each_part(self) -> float:
+        return draws_for_each_part(half_noise, self.law, self.pair_alpha, self._most_for_parts)
+
+    @property
+    def _most_for_parts(self) -> int:
+        return min(max(self.samples, _DRAWS_FOR_ADVICE), _MOST_CELLS)
+
+    @property
+    def _most_simulated(self) -> int:
+        # A sampler of the user's own may be too slow to run for advice alone.
+        return min(self.most_held, max(self.samples, _DRAWS_FOR_ADVICE * is_built_in(self.law)))
 
 
 def unranked_coordinate(law: Mechanism, x: Any) -> int | None:
@@ -84,11 +145,11 @@ def unranked_coordinate(law: Mechanism, x: Any) -> int | None:
     def ranks(values: np.ndarray) -> np.ndarray:
         return law.ranks(values.reshape(draws.shape), x, np.random.default_rng(0))
 
-    varying, usual = np.flatnonzero((flat != flat[0]).any(axis=0)), ranks(flat)
-    count = min(len(varying), max(_MOST_CELLS_MOVED // flat.size, 4))
-    for place in varying[np.linspace(0, len(varying) - 1, count).astype(int)].tolist():
-        moved = flat.copy()
-        moved[:, place] = np.roll(flat[:, place], 1)
+    usual, count = ranks(flat), min(flat.shape[1], max(_MOST_CELLS_MOVED // flat.size, 4))
+    for place in np.linspace(0, flat.shape[1] - 1, count).astype(int).tolist():
+        moved, column = flat.copy(), flat[:, place]
+        # A constant must be looked at too, since it may not be one on other inputs.
+        moved[:, place] = np.roll(column, 1) if (column != column[0]).any() else column == 0
         if np.array_equal(ranks(moved), usual):
             return place
     return None

@@ -20,6 +20,8 @@ UNLIKELY = 28.0
 WINDOW = 256
 _MOST_CELLS_MARKED = 8192
 _MOST_REMEMBERED = 100_000
+# Independent draws turn constant in this sense with a chance of at most 2e-9.
+_FIRST_DRAWS, _LATEST_DRAWS = 8, 32
 _BLOCKS_COMPARED = 4
 _MOST_CELLS_A_BLOCK = 2**14
 # Chi-squared with three degrees of freedom passes this about once in 1e12 times.
@@ -50,10 +52,11 @@ class Mark:
         digest = hashlib.blake2b(hashes.astype("<u8").tobytes(), digest_size=12).hexdigest()
         return cls(digest, len(hashes), log_orders(hashes))
 
-    @classmethod
-    def of_start(cls, outcomes: Outcomes) -> "Mark":
-        rows = min(WINDOW, max(_MOST_CELLS_MARKED * len(outcomes) // max(len(outcomes.leaves), 1), 32))
-        return cls.of(outcome_hashes(outcomes.take(slice(rows))))
+
+def start_hashes(outcomes: Outcomes) -> Hashes:
+    """The hashes of the first draws of a block."""
+    rows = min(WINDOW, max(_MOST_CELLS_MARKED * len(outcomes) // max(len(outcomes.leaves), 1), 32))
+    return outcome_hashes(outcomes.take(slice(rows)))
 
 
 class BlockMarks:
@@ -61,10 +64,25 @@ class BlockMarks:
 
     def __init__(self) -> None:
         self._seen: Counter[tuple[int, str]] = Counter()
+        self._first: dict[int, list[int]] = {}
+        self._latest: dict[int, list[int]] = {}
         self._blocks = 0
         self.repeated = False
 
-    def add(self, input_number: int, mark: Mark) -> None:
+    def turned_constant(self, input_number: int) -> bool:
+        """Whether the latest draws on an input were all one outcome that none of its first draws was."""
+        first, latest = self._first.get(input_number, []), set(self._latest.get(input_number, ()))
+        return len(first) == _FIRST_DRAWS and len(latest) == 1 and latest.isdisjoint(first)
+
+    def note_first(self, input_number: int, hashes: Hashes) -> None:
+        first = self._first.setdefault(input_number, [])
+        first += hashes[: _FIRST_DRAWS - len(first)].tolist()
+
+    def add(self, input_number: int, hashes: Hashes) -> None:
+        self.note_first(input_number, hashes)
+        if len(hashes) >= _LATEST_DRAWS:
+            self._latest[input_number] = np.unique(hashes)[:2].tolist()
+        mark = Mark.of(hashes)
         key = (input_number, mark.digest)
         self._blocks += 1
         if key in self._seen or len(self._seen) < _MOST_REMEMBERED:

@@ -174,10 +174,11 @@ class Drawer:
         opening = next(self._pool.map(job, [seconds])) if self._pool else job(seconds)
         self.budget.turn_back_to(elapsed)
         self.drawn[self.inputs.number(x)] += len(opening.outcomes)
-        self.raised[self.inputs.number(x)] += opening.outcomes.raised if opening.outcomes.traceback else 0
+        self.raised[self.inputs.number(x)] += opening.outcomes.raised
         self.unread |= opening.outcomes.unread
         self.batched, self.width = opening.batched, max(int(opening.outcomes.widths.max()), 1)
-        mark = Mark.of(outcome_hashes(opening.outcomes))
+        mark = Mark.of(hashes := outcome_hashes(opening.outcomes))
+        self._marks.note_first(self.inputs.number(x), hashes)
         if not opening.seedable and mark.log_orders > UNLIKELY:
             self.mark, self._probe = mark, (x, mark.draws)
             self._openings.add(mark.digest)
@@ -190,6 +191,10 @@ class Drawer:
     @property
     def repeats(self) -> bool:
         return self._marks.repeated
+
+    def turned_constant(self, pair: tuple[Any, Any]) -> bool:
+        """Whether the target began with other outputs on an input of the pair, and now gives only one."""
+        return any(map(self._marks.turned_constant, self.inputs.numbers(pair)))
 
     @property
     def kept_for_probes(self) -> int:
@@ -294,8 +299,8 @@ class Drawer:
         if not answer.cold:
             self.seconds_a_draw = max(answer.seconds, 1e-6) / (answer.draws * len(numbers))
             self._busy_seconds += answer.seconds
-        for number, mark in answer.marks:
-            self._marks.add(number, mark)
+        for number, hashes in answer.starts:
+            self._marks.add(number, hashes)
         if answer.opening and self._probe:
             self.drawn[self.inputs.number(self._probe[0])] += answer.opening.draws
             if answer.opening.digest in self._openings:

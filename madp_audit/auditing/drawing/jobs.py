@@ -10,9 +10,9 @@ from weakref import WeakSet
 
 import numpy as np
 
-from madp_audit.auditing.drawing.dependence import UNLIKELY, Mark, log_orders
+from madp_audit.auditing.drawing.dependence import UNLIKELY, Mark, log_orders, start_hashes
 from madp_audit.auditing.outcomes import Outcomes, Unread
-from madp_audit.auditing.outcomes.hashing import outcome_hashes
+from madp_audit.auditing.outcomes.hashing import Hashes, outcome_hashes
 from madp_audit.sources import Target
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Answer:
     blocks: int
     draws: int
     seconds: float
-    marks: list[tuple[int, Mark]] = field(default_factory=list)
+    starts: list[tuple[int, Hashes]] = field(default_factory=list)
     opening: Mark | None = None
     cold: bool = False
     raised: Counter[int] = field(default_factory=Counter)
@@ -136,10 +136,10 @@ class Request:
                 with np.errstate(all="ignore"):
                     parts[place].append(self.readers[place](outcomes))
                 if block < _BLOCKS_ALWAYS_MARKED or block == blocks.start:
-                    answer.marks.append((numbers[place], Mark.of_start(outcomes)))
-                if outcomes.traceback:
+                    answer.starts.append((numbers[place], start_hashes(outcomes)))
+                if outcomes.traceback or outcomes.grid is None or not len(outcomes.leaves):
                     answer.raised[numbers[place]] += outcomes.raised
-                    answer.traceback = outcomes.traceback
+                    answer.traceback = outcomes.traceback or answer.traceback
                 answer.unread |= outcomes.unread
         answer.values, answer.seconds = [combined(own) for own in parts], time.monotonic() - started
         return answer

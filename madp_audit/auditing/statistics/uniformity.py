@@ -20,6 +20,8 @@ _GRID = 8
 _MOST_IN_SPECTRUM = 2048
 _MOST_STEPS_FOR_RANK = 2e8
 _LEAST_RANK = 1e-16
+_MOST_ROWS_MATCHED = 256
+_IN_TAILS = "the noise on coordinate {} fell in one of its tails"
 
 
 class _Counts(NamedTuple):
@@ -41,14 +43,20 @@ def nonuniformity(ranks: Floats, shape: tuple[int, ...], alpha: float, *, joint:
     families, wide = list(_single("the noise", ranks.ravel())), ranks.shape[1] > 1
     if wide:
         scores = special.ndtri(ranks.clip(_LEAST_RANK, 1 - _LEAST_RANK))
-        words = "the noise on coordinate {} fell in one of its tails"
-        families.append(_Counts(words, _tail_hits(ranks), _TAIL_CHANCES, len(ranks)))
+        families.append(_Counts(_IN_TAILS, tail_hits(ranks), _TAIL_CHANCES, len(ranks)))
         families += _whole_rows(ranks, scores)
         if joint:
             families += [*_pairs(ranks), *_patterns(ranks), *_arrays(scores, shape)]
-    level = alpha / (len(families) + 1)
+    level = alpha / (len(families) + 2)
     found = next(filter(None, (_surprise(counts, level) for counts in families)), None)
-    return found or (_spectrum(scores, level) if wide and joint else None)
+    if found or not (wide and joint):
+        return found
+    return _copies(ranks, level) or _spectrum(scores, level)
+
+
+def coordinate_tails(hits: Any, draws: int, alpha: float) -> str | None:
+    """As `nonuniformity`, for each coordinate by itself, from the sum of `tail_hits` over that many draws."""
+    return _surprise(_Counts(_IN_TAILS, hits, _TAIL_CHANCES, draws), alpha)
 
 
 def _surprise(counts: _Counts, alpha: float) -> str | None:
@@ -69,7 +77,7 @@ def _surprise(counts: _Counts, alpha: float) -> str | None:
     )
 
 
-def _tail_hits(ranks: Floats) -> np.ndarray:
+def tail_hits(ranks: Floats) -> np.ndarray:
     """For each column, the counts that `_TAIL_CHANCES` are the chances of."""
     low = np.array([(ranks < tail).sum(axis=0) for tail in _TAILS]).T
     high = np.array([(ranks > 1 - tail).sum(axis=0) for tail in _TAILS]).T
@@ -82,12 +90,12 @@ def _slices(ranks: Floats, count: int) -> np.ndarray:
 
 def _single(subject: str, ranks: Floats) -> Iterator[_Counts]:
     yield _Counts(
-        f"{subject} fell in one of its tails", _tail_hits(ranks[:, None])[0], _TAIL_CHANCES, len(ranks)
+        f"{subject} fell in one of its tails", tail_hits(ranks[:, None])[0], _TAIL_CHANCES, len(ranks)
     )
-    hits = np.bincount(_slices(ranks, _SLICES), minlength=_SLICES)
-    yield _Counts(
-        f"{subject} fell in slice {{}} of {_SLICES} equally likely ones", hits, 1 / _SLICES, len(ranks)
-    )
+    fine = np.bincount(_slices(ranks, _SLICES), minlength=_SLICES)
+    for hits in (fine, fine.reshape(_GRID, -1).sum(axis=1)):
+        words = f"{subject} fell in slice {{}} of {len(hits)} equally likely ones"
+        yield _Counts(words, hits, 1 / len(hits), len(ranks))
 
 
 def _whole_rows(ranks: Floats, scores: Floats) -> Iterator[_Counts]:
@@ -162,6 +170,18 @@ def _arrays(scores: Floats, shape: tuple[int, ...]) -> Iterator[_Counts]:
     yield from _single(
         "the distance of the noise from a lower rank", special.chdtr(long - short + 1, distances)
     )
+
+
+def _copies(ranks: Floats, alpha: float) -> str | None:
+    """Whether any two coordinates always agreed in sign, or never did."""
+    signs, width = ranks[:_MOST_ROWS_MATCHED] < 0.5, ranks.shape[1]
+    patterns = np.packbits(signs ^ signs[0], axis=0).T
+    _, first, which = np.unique(patterns, axis=0, return_index=True, return_inverse=True)
+    copies = np.flatnonzero(first[which.ravel()] != np.arange(width))
+    if not len(copies) or width**2 * 0.5 ** len(signs) > alpha:
+        return None
+    original = first[which.ravel()[copies[0]]]
+    return f"the sign of the noise on coordinate {original} always gave that on {copies[0]}"
 
 
 def _spectrum(scores: Floats, alpha: float) -> str | None:
