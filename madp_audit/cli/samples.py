@@ -79,12 +79,13 @@ def samples(
             )
             result = audited(logs.first, logs.second)
             # This second audit can only withhold a pass, so it needs no share of alpha.
-            passes = result.verdict is Verdict.NOT_REFUTED
-            if passes and logs.doubtful and audited(*logs.with_doubtful()).verdict is Verdict.VIOLATED:
-                raise UsageError(
-                    f"the claim is broken if {listed(logs.doubtful)} is part of the output, and not "
-                    "otherwise; name each output column with --value"
-                )
+            if result.verdict is Verdict.NOT_REFUTED and logs.doubtful:
+                wider = audited(*logs.with_doubtful(), floats="fail" if floats == "fail" else "skip")
+                if wider.verdict is Verdict.VIOLATED:
+                    raise UsageError(
+                        f"the claim is broken if {listed(logs.doubtful)} is part of the output, and not "
+                        "otherwise; name each output column with --value"
+                    )
         return replace(result, target=" and ".join(map(name_of, paths)), notes=(*result.notes, *logs.notes))
 
     run_and_show(audit, as_json=as_json, out=out)

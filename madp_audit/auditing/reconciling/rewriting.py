@@ -5,13 +5,14 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from madp_audit.auditing.reconciling import text
-from madp_audit.auditing.reconciling.comparing import Difference, Edit
+from madp_audit.auditing.reconciling.comparing import COUNTERS, Difference, Edit
 from madp_audit.auditing.reconciling.parts import (
     attributes,
     is_missing,
@@ -21,7 +22,7 @@ from madp_audit.auditing.reconciling.parts import (
     place_of,
 )
 from madp_audit.auditing.reconciling.precision import Rounding
-from madp_audit.auditing.reconciling.survey import Field, Kind
+from madp_audit.auditing.reconciling.survey import MOST_FIELDS, Field, Kind
 from madp_audit.errors import UsageError
 
 
@@ -74,12 +75,19 @@ class _Rewrite:
             each.field is field and each.edit in (Edit.CONTAINERS, Edit.UNWRAP, Edit.NOTHING)
             for each in found
         )
+        self._zeroes_floats = bool(edits & COUNTERS)
+        self._sorts = Edit.SORT in edits
+        self._within = lru_cache(maxsize=MOST_FIELDS)(self._rewrite_of)
         self._renames = Edit.RENAME in edits
         self._may_go = bool(edits & (Edit.OMIT | Edit.REMOVE))
 
     def __call__(self, value: Any) -> Any:
         if type(value) is float:
+            if self._zeroes_floats and value == value:
+                return 0
             return value if self._leaves_floats else self._scalar(value)
+        if type(value) is dict and not self._names_type:
+            return self._record(value)
         held = opened(value) if self._opens_text else value
         if isinstance(held, dict | Mapping):
             plain = self._record(held)
@@ -91,7 +99,7 @@ class _Rewrite:
             return self._scalar(value)
         return {f"{type(value).__name__}{getattr(value, 'dtype', '')}": plain} if self._names_type else plain
 
-    def _within(self, place: str | int | None) -> "_Rewrite | None":
+    def _rewrite_of(self, place: str | int | None) -> "_Rewrite | None":
         child = self._field.child(place)
         return self._children.get(child) if child else None
 
@@ -104,7 +112,7 @@ class _Rewrite:
                 items[key] = value
             elif not (inner._may_go and (Edit.REMOVE in inner._edits or is_missing(value))):
                 items[str(key).casefold() if inner._renames else key] = inner(value)
-        if Edit.SORT in self._edits:
+        if self._sorts:
             return {key: items[key] for key in sorted(items, key=lambda key: str(key).casefold())}
         return items
 

@@ -75,7 +75,7 @@ def _outputs(table: Table, block: Block, columns: Columns) -> Values:
             return packed([{} if value is ABSENT else value for value in values])
         return values
     present = [name for name in columns.values if name in block.columns]
-    cells = [table.values(block, name) for name in present]
+    cells = table.values_of_each(block, present)
     if cells and all(present) and WHOLE_RECORD not in present and all(map(_is_floats, cells)):
         return np.rec.fromarrays(cells, dtype=[(name, float) for name in present]).view(np.ndarray)
     items = zip(*(column.tolist() for column in cells), strict=True) if cells else repeat((), rows)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from madp_audit.errors import UsageError
-from madp_audit.sources.logs.cells import ABSENT, Lines, TextCells, TypedCells, Values, to_numpy
+from madp_audit.sources.logs.cells import ABSENT, Lines, TextCells, TypedCells, Values, packed, to_numpy
 from madp_audit.sources.logs.numbers import is_count, is_number, parse_number
 from madp_audit.sources.logs.side import Spool
 
@@ -113,6 +113,14 @@ class Table:
 
     def values(self, block: Block, column: str) -> Values:
         return self.cells.values(block.column(column), block.lines)
+
+    def values_of_each(self, block: Block, columns: list[str]) -> list[Values]:
+        if self.source != "text":
+            return [self.values(block, column) for column in columns]
+        # As one column, because each call costs as much as a thousand cells do.
+        cells = pa.concat_arrays([block.columns[column] for column in columns])
+        parts = np.split(self.cells.values(cells, np.tile(block.lines, len(columns))), len(columns))
+        return [packed(part.tolist()) if part.dtype == object else part for part in parts]
 
     def __iter__(self) -> Iterator[Block]:
         return iter(self.blocks)
