@@ -81,7 +81,7 @@ def init(
     as_json: options.Json = False,
 ) -> None:
     """Write a starter privacy.toml."""
-    from madp_audit.regression.starter import write_starter
+    from madp_audit.regression.config import write_starter
 
     path = write_starter(folder)
     if as_json:

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, Self
 from filelock import SoftFileLock, Timeout
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from madp_audit.auditing.config import DEFAULT_SAMPLES
 from madp_audit.claims import claim_from_json
 from madp_audit.documents import read_document, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.regression.claim_settings import is_pair
-from madp_audit.regression.effort import Effort
+from madp_audit.regression.effort import MOST_DRAWS_COMPARED, Effort
 from madp_audit.regression.leak import Leak
 from madp_audit.regression.snapshot import Snapshot
 from madp_audit.regression.strict import Draws, Strict
@@ -25,6 +26,8 @@ _KIND = "privacy baseline"
 _LOCK_SECONDS = 60.0
 # No string in JSON holds a line break, so this matches nothing inside one.
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,\deE\s]+\]")
+# A leak was counted on a few draws less than it was allowed.
+_NEARLY_ALL = 0.985
 
 
 class Entry(Strict):
@@ -119,3 +122,24 @@ def _write(path: Path, entries: Mapping[str, Entry]) -> None:
     claims = {name: entries[name].model_dump() for name in sorted(entries)}
     text = to_text({"kind": _KIND, "format_version": FORMAT_VERSION, "claims": claims})
     write_atomically(path, _LIST_OF_NUMBERS.sub(lambda found: f"[{' '.join(found[0][1:-1].split())}]", text))
+
+
+def effort_of(before: Entry, samples: int | None, now: Effort) -> Effort:
+    """The entry's effort. What an old entry leaves open is taken to be as it is now, so as to accuse nothing.
+
+    samples: today's setting.
+    """
+    if before.effort:
+        return before.effort
+    limit = before.samples or DEFAULT_SAMPLES
+    drawn = max(before.leak.draws // DRAWS_FACTOR, 1) if before.leak else limit
+    # Only a budget stops short of the limit, or goes past the default.
+    in_full = drawn >= _NEARLY_ALL * min(limit, MOST_DRAWS_COMPARED) and bool(
+        before.samples or drawn <= limit
+    )
+    draws = limit if in_full else drawn
+    had_no_budget = in_full and before.samples is None and before.leak is not None
+    lowered = samples != before.samples and (samples or 0) < draws
+    if had_no_budget or lowered or now.seconds is None:
+        return Effort(samples=draws, seconds=None, alpha=now.alpha, draws=draws)
+    return now.model_copy(update={"draws": draws}) if before.leak else now

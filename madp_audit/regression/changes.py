@@ -11,7 +11,7 @@ from madp_audit.regression.baseline import Entry
 from madp_audit.regression.claim_settings import ClaimSettings, pair_key
 from madp_audit.regression.config import Config
 from madp_audit.regression.effort import Effort
-from madp_audit.regression.findings import Finding, Kind
+from madp_audit.regression.results import Finding, Kind
 from madp_audit.text import upper_text
 from madp_audit.verification import AuditResult
 from madp_audit.verification.verdict import Verdict

@@ -12,9 +12,8 @@ from madp_audit.errors import UsageError, unknown_name
 from madp_audit.progress import Progress, Update, silent
 from madp_audit.regression.baseline import Entry, update_baseline
 from madp_audit.regression.claim_check import ClaimCheck
-from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.project import Project
-from madp_audit.regression.results import CheckResult, ClaimResult
+from madp_audit.regression.results import CheckResult, ClaimResult, Finding, Kind
 from madp_audit.regression.runner import Runner
 from madp_audit.verification.options import seed_of
 

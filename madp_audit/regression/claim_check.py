@@ -7,7 +7,7 @@ from pathlib import Path
 
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.errors import MadpAuditError, UsageError
-from madp_audit.regression.baseline import Entry
+from madp_audit.regression.baseline import Entry, effort_of
 from madp_audit.regression.changes import (
     asks_no_more,
     changed_account,
@@ -18,13 +18,9 @@ from madp_audit.regression.changes import (
 )
 from madp_audit.regression.comparison import Comparison, compare_outputs, measure_outputs, witness_is_storable
 from madp_audit.regression.effort import Effort, changed_power
-from madp_audit.regression.findings import CHANGES, Finding, Kind
-from madp_audit.regression.migration import effort_of
-from madp_audit.regression.project import Project
-from madp_audit.regression.results import ClaimResult
-from madp_audit.regression.runner import Runner
-from madp_audit.regression.sampler import DrawsRepeat
-from madp_audit.regression.witnesses import WitnessFolder
+from madp_audit.regression.project import Project, WitnessFolder
+from madp_audit.regression.results import CHANGES, ClaimResult, Finding, Kind
+from madp_audit.regression.runner import DrawsRepeat, Runner
 from madp_audit.text import exact_text, lower_text
 from madp_audit.verification import AuditResult, Witness
 from madp_audit.verification.verdict import Verdict

@@ -7,16 +7,31 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from madp_audit.accounting.names import noise_named
 from madp_audit.auditing.config import Budget
 from madp_audit.claims import ApproximateDP, Claim, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
-from madp_audit.mechanisms import Mechanism
+from madp_audit.mechanisms import Additive, Mechanism
 from madp_audit.neighbours import Neighbours, neighbours_from_json
 from madp_audit.neighbours.inputs import decode_input, encode_input
-from madp_audit.regression.declared import DeclaredNoise
 from madp_audit.regression.strict import Count, Strict, Text
 from madp_audit.sources import Command
 from madp_audit.verification.options import Options, built_in, neighbours_of
+
+
+class DeclaredNoise(Strict):
+    noise: str
+    scale: float
+    sensitivity: Any
+    bound: float | None = None
+    grid: float | None = None
+    norm: str = "linf"
+    on_grid: bool = False
+    shape: list[int] | None = None
+
+    def mechanism(self) -> Additive:
+        noise = noise_named(self.noise, self.scale, bound=self.bound, grid=self.grid, default=1.0)
+        return Additive(noise, self.sensitivity, norm=self.norm, shape=self.shape, on_grid=self.on_grid)
 
 
 class ClaimSettings(Strict):

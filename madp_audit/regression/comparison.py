@@ -16,10 +16,10 @@ from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.regression.baseline import DRAWS_FACTOR, Entry
 from madp_audit.regression.claim_settings import ClaimSettings, pair_key
 from madp_audit.regression.drift import sources
-from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.leak import LARGEST_EPSILON, Leak, compare, could_hide_a_rise, moved
 from madp_audit.regression.leak_choice import Measure, choose_leaks
-from madp_audit.regression.sampler import Pair, Sampler
+from madp_audit.regression.results import Finding, Kind
+from madp_audit.regression.runner import Pair, Sampler
 from madp_audit.regression.snapshot import Differences, differences, take_snapshot
 from madp_audit.verification import Witness
 

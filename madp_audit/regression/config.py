@@ -1,4 +1,4 @@
-"""privacy.toml, or the table [tool.madp-audit] of pyproject.toml."""
+"""privacy.toml, or the table [tool.madp-audit] of pyproject.toml: finding, reading and starting one."""
 
 import json
 import tomllib
@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
+from madp_audit.documents import require_writable_folder, write_atomically
 from madp_audit.errors import UsageError, unknown_name
-from madp_audit.regression.claim_settings import ClaimSettings
-from madp_audit.regression.declared import DeclaredNoise
+from madp_audit.regression.claim_settings import ClaimSettings, DeclaredNoise
 from madp_audit.regression.strict import Strict, Text
 from madp_audit.suite import DEFAULT_ALPHA
 
@@ -18,6 +18,27 @@ MAX_CONFIG_BYTES = 16 * 2**20
 MAX_NAME_CHARACTERS = 200
 
 _PROJECT_FILE = "pyproject.toml"
+_STARTER = """\
+# Privacy claims, checked by `madp-audit check`. Paths are relative to this file.
+
+# The chance that a whole check fails on unchanged, correct code.
+alpha = 1e-6
+
+# This claim passes as it stands. Point it at your own code, and add a table for each other claim.
+[claims.example]
+target = "laplace"  # a built-in; yours is "file.py:function" or "module:function"
+epsilon = 1.0
+delta = 0.0
+pairs = [[0, 1]]  # neighbouring inputs, each pair tried in both directions
+samples = 100_000  # the most draws per input
+
+# [claims.total]
+# target = "stats.py:noisy_sum"
+# epsilon = 1.0
+# neighbours = { kind = "add-remove", values = { low = 0, high = 100 } }  # searched for the worst pair
+# budget = "10s"
+# waiver = "Why this claim is known to be violated, and may stay so for now."
+"""
 
 
 class Config(Strict):
@@ -113,3 +134,14 @@ def _unknown_key(keys: list[str]) -> str:
     if len(place) == 2 and key in Config.model_fields:
         return f"{key} is for the whole check, so it belongs above the first claim"
     return f"in [{'.'.join(place)}], " * bool(place) + str(unknown_name("key", key, known))
+
+
+def write_starter(folder: Path) -> Path:
+    path = folder / FILE_NAME
+    if path.exists() or path.is_symlink():
+        raise UsageError(f"{path} exists already, and was left as it is")
+    if has_project_table(folder):
+        raise UsageError(f"pyproject.toml has [tool.madp-audit] already, which a {FILE_NAME} would hide")
+    require_writable_folder(folder)
+    write_atomically(path, _STARTER)
+    return path

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from madp_audit.auditing.config import DEFAULT_SAMPLES, seconds_in
 from madp_audit.regression.claim_settings import ClaimSettings
-from madp_audit.regression.findings import Finding, Kind
+from madp_audit.regression.results import Finding, Kind
 from madp_audit.regression.strict import Draws, Strict
 
 MOST_DRAWS_COMPARED = 1_000_000

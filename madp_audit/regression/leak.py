@@ -14,8 +14,8 @@ from pydantic import Field, model_validator
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.statistics.evidence import EventCounts
 from madp_audit.neighbours.inputs import decode_input
-from madp_audit.regression.findings import Finding, Kind
 from madp_audit.regression.fisher import shifts
+from madp_audit.regression.results import Finding, Kind
 from madp_audit.regression.strict import Draws, Hits, Strict
 from madp_audit.text import lower_text, upper_text
 

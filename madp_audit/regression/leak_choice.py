@@ -17,7 +17,7 @@ from madp_audit.documents import plain
 from madp_audit.neighbours.inputs import encode_input
 from madp_audit.regression.drift import is_steady, unsteady_columns
 from madp_audit.regression.leak import Leak
-from madp_audit.regression.sampler import Pair, Sampler
+from madp_audit.regression.runner import Pair, Sampler
 
 _MOST_DRAWS = 50_000
 _CUTS = 63

@@ -1,15 +1,49 @@
-"""What a check found."""
+"""What a check can find about a claim, and what it found."""
 
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from madp_audit.claims import Claim
-from madp_audit.regression.findings import CHANGES, FAILURES, Finding, Kind
 from madp_audit.verification import AuditResult
 
 FORMAT_VERSION = 1
 
+
+class Kind(StrEnum):
+    ERROR = "error"
+    VIOLATED = "violated"
+    MISDECLARED = "misdeclared"
+    INCONCLUSIVE = "inconclusive"
+    LOOSENED = "loosened"
+    REMOVED = "removed"
+    ACCOUNTED_ROSE = "accounted_rose"
+    LEAK_ROSE = "leak_rose"
+    SHAPE_CHANGED = "shape_changed"
+    POWER_FELL = "power_fell"
+    UNVERIFIED = "unverified"
+    WAIVED = "waived"
+    STALE_WAIVER = "stale_waiver"
+    STALE_WITNESS = "stale_witness"
+    OUTDATED_BASELINE = "outdated_baseline"
+    ACCEPTED = "accepted"
+
+
+CHANGES = frozenset(
+    {
+        Kind.LOOSENED,
+        Kind.REMOVED,
+        Kind.ACCOUNTED_ROSE,
+        Kind.LEAK_ROSE,
+        Kind.SHAPE_CHANGED,
+        Kind.POWER_FELL,
+        Kind.UNVERIFIED,
+    }
+)
+"""The failures that updating the baseline accepts."""
+
+FAILURES = CHANGES | {Kind.VIOLATED, Kind.MISDECLARED}
 _STATUSES = {
     "error": {Kind.ERROR},
     "failed": FAILURES,
@@ -17,6 +51,12 @@ _STATUSES = {
     "waived": {Kind.WAIVED},
 }
 _EXIT_CODES = {"error": 2, "failed": 1, "inconclusive": 3}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: Kind
+    message: str
 
 
 @dataclass

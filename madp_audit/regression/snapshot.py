@@ -23,7 +23,7 @@ from madp_audit.documents import plain
 from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.regression.drift import is_steady, unsteady_columns
 from madp_audit.regression.fisher import shifts
-from madp_audit.regression.sampler import Pair, Sampler
+from madp_audit.regression.runner import Pair, Sampler
 from madp_audit.regression.shape import PartChange, Shape, changed_parts
 from madp_audit.regression.strict import Hits, Strict
 

@@ -149,7 +149,7 @@ def test_a_crash_exits_2(run, monkeypatch, error):
     def crash(folder):
         raise error
 
-    monkeypatch.setattr("madp_audit.regression.starter.write_starter", crash)
+    monkeypatch.setattr("madp_audit.regression.config.write_starter", crash)
     assert run("init")[:2] == (2, "")
 
 

@@ -12,9 +12,9 @@ from madp_audit.auditing.attacks.summaries import Summary
 from madp_audit.auditing.events import Event
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.regression.drift import is_steady, unsteady_columns
-from madp_audit.regression.findings import Kind
 from madp_audit.regression.leak import Leak, compare
 from madp_audit.regression.leak_choice import Measure, best_range, choose_leaks
+from madp_audit.regression.results import Kind
 
 SCORE = Column("y")
 

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from madp_audit.regression.baseline import read_baseline
+from madp_audit.regression.baseline import effort_of, read_baseline
 from madp_audit.regression.checking import run_check
 from madp_audit.regression.effort import Effort, changed_power
-from madp_audit.regression.migration import effort_of
 from madp_audit.regression.project import Project
 
 HERE = Path(__file__).parent
