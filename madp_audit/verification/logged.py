@@ -186,8 +186,8 @@ def _failures(logs: Sequence[Log], survey: Survey, found: Sequence[Difference]) 
     counters = {each.field for each in found if each.is_counter}
     return Unread(
         cut=frozenset(
-            f"90% or more of the rows of {log.name} are missing or errors, so they say little of what the "
-            "mechanism releases. Mend what makes those runs fail, and log them again."
+            f"90% or more of the rows of {log.name} are missing, errors or one text, so they say little of "
+            "what the mechanism releases. Mend what makes those runs fail, and log them again."
             for side, log in enumerate(logs)
             if mostly_failed(survey, side, log.chunks, counters)
         )
