@@ -1,4 +1,4 @@
-"""Audit planted bugs and their repaired twins, searching for the pairs. Exits 1 on any wrong answer."""
+"""The regression suite: audit planted bugs and their repaired twins. Exits 1 on any wrong answer."""
 
 import argparse
 import sys

@@ -61,14 +61,14 @@ def _scored(
 ) -> Iterator[tuple[Attack, list[Floats]]]:
     """Each attack with its scores on both inputs, on draws that it was not fitted to."""
     attacks, drifting = AttackSet("report" if on_bits else "skip"), unsteady_columns(sides)
-    training = attacks.training(sides)
+    training = attacks.training(sides, drifting=frozenset(map(str, drifting)))
     tried = sorted([*attacks.fit(training), *known], key=lambda attack: attack.fitted)
     # Outputs that never vary leave no attack, and still need an event.
     fallback = Attack(Fact("y is None"), fitted=False)
     for attack in [*(each for each in tried if is_steady(each.score, drifting)), fallback]:
         yield (
             attack,
-            [attack.score.in_slices(side) for side in (training.held_out if attack.fitted else sides)],
+            training.ratings(attack),
         )
 
 

@@ -13,10 +13,7 @@ from numpy.typing import NDArray
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.sources.flatten import (
     ARRAY_KINDS,
-    CUT,
     EXACT_INTEGERS,
-    MAX_SEARCHED,
-    TOO_WIDE,
     AttackFailed,
     OutcomeTooLarge,
     decode,
@@ -75,8 +72,6 @@ class Draws:
         except OutcomeTooLarge as error:
             raise TargetError(str(error)) from None
         form: Any = kind if rows.ndim == 1 else ("array", kind, rows.shape[1:], rows.dtype.name)
-        if rows[0].size > MAX_SEARCHED:
-            form = ("noted", form, ((CUT, TOO_WIDE),))
         # A copy, because the target may write its next batch into the same buffer.
         leaves = np.array(rows, dtype=np.float64, order="C").ravel()
         return cls([form], np.broadcast_to(np.intp(0), len(rows)), leaves)
@@ -89,7 +84,7 @@ class Draws:
         for form, numbers in flattened:
             rows.append(numbering.setdefault(form, len(numbering)))
             leaves.extend(numbers)
-        return cls(list(numbering), np.array(rows, dtype=np.intp), np.array(leaves))
+        return cls(list(numbering), np.array(rows, dtype=np.intp), np.frombuffer(leaves))
 
 
 def _as_tuples(form: Any) -> Any:

@@ -22,20 +22,21 @@ import numbers
 import re
 import struct
 import types
+from array import array
 from collections import UserDict, UserList, UserString
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 MAX_PARTS = 1_000_000
-# With more, too few draws fit in memory to tell the part that leaks from those that differ by chance.
-MAX_SEARCHED = 200_000
+# The most parts that are searched one by one. A long array is searched whole, so it counts as a short one.
+MAX_SEARCHED, LONG_ARRAY = 200_000, 64
 MAX_DEPTH = 64
 EXACT_INTEGERS = 2**53
 ARRAY_KINDS = {"f": "float", "i": "int", "u": "int", "b": "bool"}
 CUT, SKIPPED = "cut", "skipped"
 TOO_WIDE = (
-    f"An output has more than {MAX_SEARCHED:,} numbers and characters, too many to search for one that "
-    "leaks. Audit it a part at a time."
+    f"An output has more than {MAX_SEARCHED:,} characters and numbers outside long arrays, too many to "
+    "search for one that leaks. Return the numbers in arrays, or audit it a part at a time."
 )
 
 _REMEDY = "Return the numbers or text that it releases."
@@ -80,7 +81,7 @@ class AttackFailed(Exception):
     """The user's attack gave no numbers. The message names the cause."""
 
 
-def flatten(value: Any) -> tuple[Any, list[float]]:
+def flatten(value: Any) -> tuple[Any, Sequence[float]]:
     """The form, as nested tuples of strings and whole numbers, and the numbers in reading order."""
     kind = type(value)
     if kind is bool or (kind is int and abs(value) <= EXACT_INTEGERS):
@@ -90,13 +91,14 @@ def flatten(value: Any) -> tuple[Any, list[float]]:
     reader = _Reader()
     form = reader.walk(value, 0)
     size = len(reader.leaves)
-    if size + reader.characters > MAX_SEARCHED:
-        require_size(size)
+    require_size(size)
+    if size - reader.searched_whole + reader.characters > MAX_SEARCHED:
         reader.note(CUT, TOO_WIDE)
     if reader.notes:
         notes = {(kind, sentence.replace("{}", "y")) for kind, sentence in reader.notes}
         form = ("noted", form, tuple(sorted(notes)))
-    return form, reader.leaves
+    # A list would take longer to make than very many numbers take to draw.
+    return form, reader.leaves if size > MAX_SEARCHED else reader.leaves.tolist()
 
 
 def decode(attack: Any, value: Any) -> tuple[Any, list[float]]:
@@ -108,7 +110,7 @@ def decode(attack: Any, value: Any) -> tuple[Any, list[float]]:
         raise AttackFailed(
             f"the attack raised {cause}; where it has no answer, let it return None"
         ) from error
-    leaves = flatten(found)[1]
+    leaves = list(flatten(found)[1])
     if found is not None and not leaves:
         raise AttackFailed(f"the attack must return a number or several, not {found!r:.60}")
     form = "float" if len(leaves) == 1 else ("array", "float", (len(leaves),), "float64")
@@ -123,13 +125,13 @@ def require_size(parts: int) -> None:
 class _Reader:
     """Walks one outcome. In a note, {} stands for the value that is being walked."""
 
-    __slots__ = ("characters", "in_array", "leaves", "notes", "within")
+    __slots__ = ("characters", "in_array", "leaves", "notes", "searched_whole", "within")
 
     def __init__(self) -> None:
-        self.leaves: list[float] = []
+        self.leaves = array("d")
         self.notes: list[tuple[str, str]] = []
         self.within: list[Any] = []
-        self.characters = 0
+        self.characters = self.searched_whole = 0
         self.in_array = False
 
     def note(self, kind: str, sentence: str) -> None:
@@ -298,9 +300,10 @@ class _Reader:
         require_size(value.size)
         kind, masked = ARRAY_KINDS.get(value.dtype.kind), hasattr(value, "mask")
         if kind and value.ndim and not masked:
-            items = (value if _is_numpy(value.__class__) else _as_array(value)).ravel().tolist()
-            if kind != "int" or max(map(abs, items), default=0) <= EXACT_INTEGERS:
-                self.leaves.extend(map(float, items))
+            items = (value if _is_numpy(value.__class__) else _as_array(value)).ravel()
+            if kind != "int" or max(-int(items.min(initial=0)), int(items.max(initial=0))) <= EXACT_INTEGERS:
+                self.leaves.frombytes(items.astype("float64", copy=False).tobytes())
+                self.searched_whole += max(value.size - LONG_ARRAY, 0)
                 return ("array", kind, tuple(value.shape), value.dtype.name)
         if masked and not value.dtype.names and value.mask.any():
             self.note(SKIPPED, "The data under the mask of {} were not read.")
@@ -375,11 +378,11 @@ class _Reader:
         if type(item) in _ATOMS:
             form, leaves = flatten(item)
             if form[0] != "more":
-                return repr(form), leaves, ""
+                return repr(form), list(leaves), ""
         reader = _Reader()
         reader.within = self.within
         form = reader.walk(item, depth + 1)
-        return repr(base_form(form)), reader.leaves, repr(form)
+        return repr(base_form(form)), reader.leaves.tolist(), repr(form)
 
     def _bytes(self, value: bytes | bytearray, extras: dict[str, Any]) -> Any:
         require_size(len(value))

@@ -82,7 +82,8 @@ class _Server:
     def _in_parts(self, values: Iterator[Any]) -> Iterator[dict[str, Any]]:
         draws, decoded, due = [], [], time.monotonic() + _REPLY_SECONDS
         for value in values:
-            draws.append(self._flatten.flatten(value))
+            form, leaves = self._flatten.flatten(value)
+            draws.append((form, list(leaves)))
             if self._attack:
                 decoded.append(self._flatten.decode(self._attack, value))
             if time.monotonic() > due:

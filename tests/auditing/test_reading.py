@@ -233,12 +233,19 @@ def test_the_record_stays_short_and_is_the_same_in_any_order():
 @pytest.mark.parametrize("extra", [0, 1])
 def test_an_output_too_wide_to_search_is_cut(extra):
     size = flatten.MAX_SEARCHED + extra
-    for outcomes in (
-        Outcomes.from_array(np.zeros((1, size))),
-        Outcomes.from_values([np.zeros(size)]),
-        Outcomes.from_values([["a" * (size - 5), np.zeros(5)]]),
-    ):
-        assert len(outcomes.unread.cut) == extra
+    for value in ([0.0] * size, ["a" * (size - 5), np.zeros(5)]):
+        assert len(Outcomes.from_values([value]).unread.cut) == extra
+
+
+def test_each_item_of_arrays_with_a_million_numbers_can_be_read():
+    weights = np.arange(1e6)
+    layers = {"a": weights[:400_000].reshape(400, 1000), "b": weights[400_000:]}
+    outcomes = Outcomes.from_values([layers, None])
+    assert not outcomes.unread.cut
+    assert not Outcomes.from_array(weights[None]).unread.cut
+    names = ["y['a'][3, 7]", "y['b'][599999]", "list(y.values())[1][2]", "y['a'][3, 1000]", "y['a'][3]"]
+    expected = [[3007, 999_999, 400_002, np.nan, np.nan], [np.nan] * 5]
+    np.testing.assert_array_equal(outcomes.columns(names), expected)
 
 
 def test_an_error_with_details_still_counts_as_raised():

@@ -66,7 +66,7 @@ def fit(training: "Training") -> Iterator[Attack]:
         yield Attack(score, fitted=False, comparisons=len(training.varying_facts), indicator=True)
     columns, sparse = training.columns, _sparse(training.columns)
     for score in dict.fromkeys(screened(columns) + sparse):
-        yield Attack(score, fitted=False, comparisons=len(columns), sparse=score in sparse)
+        yield Attack(score, fitted=False, comparisons=len(columns) + training.unnamed, sparse=score in sparse)
 
 
 def _sparse(columns: Features) -> list[Score]:

@@ -1,10 +1,11 @@
 """What an attack is, and what a family of attacks provides."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from madp_audit.auditing.attacks.score import Score
+from madp_audit.auditing.binning import Floats
 
 if TYPE_CHECKING:
     from madp_audit.auditing.attacks.training import Training
@@ -22,6 +23,7 @@ class Attack:
     indicator: it marks outcomes of one form, which may be rare too.
     nonparametric: it can take any shape, so its tails are the least regular.
     only_if_best: it is slow to read for what it adds, so it is counted on more draws only if it leads.
+    ratings: if it was fitted on all the draws, their scores on each input under cross-validation.
     """
 
     score: Score
@@ -33,6 +35,7 @@ class Attack:
     indicator: bool = False
     nonparametric: bool = False
     only_if_best: bool = False
+    ratings: tuple[Floats, Floats] | None = field(default=None, compare=False)
 
 
 class Family(Protocol):

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
+from madp_audit.auditing.attacks.columns import Column
 from madp_audit.auditing.attacks.family import Attack
 from madp_audit.auditing.attacks.features import Features, finite_range
 from madp_audit.auditing.attacks.score import Score, listed, read_all
@@ -121,6 +123,7 @@ def fit(training: Training) -> Iterator[Attack]:
     """The sums that suit independent noise, correlated noise, and one change in all coordinates."""
     if training.fitting is None:
         return
+    yield from _between_counters(training)
     training = training.fitting
     columns = training.columns.head(_MOST_CELLS)
     if len(training.spread) > 1:
@@ -134,6 +137,17 @@ def fit(training: Training) -> Iterator[Attack]:
     if len(training.facts):
         related = (training.facts + training.columns.strongest(_MOST_CORRELATED)).head(_MOST_CELLS)
     yield from _correlated(_cloud(related))
+
+
+def _between_counters(training: Training) -> Iterator[Attack]:
+    """The combination of drifting columns in which their common drift cancels."""
+    if 1 < len(training.drifting) <= _MOST_CORRELATED and training.fitting:
+        names: list[Score] = [Column(name) for name in sorted(training.drifting)]
+        counters = Features.read(names, training.fitting.outcomes).head(_MOST_CELLS)
+        for attack in islice(_correlated(_cloud(counters)), 1) if len(counters) > 1 else ():
+            # Later draws leave any range that was seen, so nothing is clipped.
+            unclipped = np.full(len(counters), _LARGEST)
+            yield replace(attack, score=replace(attack.score, low=-unclipped, high=unclipped))  # type: ignore[type-var]
 
 
 def _cloud(features: Features) -> _Cloud:
@@ -220,7 +234,10 @@ def shrunk(z: Floats) -> Floats:
 
 def _posterior(z: Floats, atoms: Floats) -> tuple[float, Floats]:
     """The log likelihood and the posterior means, with the atoms' weights fitted by EM."""
-    centres, which, counts = np.unique(np.round(z, 2), return_inverse=True, return_counts=True)
+    steps = np.rint(100 * z).astype(np.intp)
+    which = steps - steps.min()
+    counts = np.bincount(which)
+    centres = (steps.min() + np.arange(len(counts))) / 100
     likelihood = np.exp(-0.5 * (centres[:, None] - atoms) ** 2)
     weights = np.full(len(atoms), 1 / len(atoms))
     for _ in range(_ROUNDS if len(atoms) > 1 else 0):

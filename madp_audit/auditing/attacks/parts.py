@@ -319,7 +319,7 @@ def _scans(sides: Sides, names_left_out: bool) -> Iterator[tuple[Scan, bool]]:
     """Each scan, and whether its cells may be added up."""
     if all(side.forms == sides[0].forms[:1] for side in sides):
         layout = sides[0].layouts[0]
-        if len(layout.positions) < layout.width:  # a table with an index that repeats
+        if len(layout.positions) + layout.unlisted_width < layout.width:  # a table with an index that repeats
             yield from _leaves(_Head.of(sides, _CELLS_BY_PLACE))
         return
     many_texts = len({tuple(layout.strings) for side in sides for layout in side.layouts}) > _FEW_TEXTS
@@ -392,7 +392,7 @@ def _leaves(head: _Head) -> Iterator[tuple[Scan, bool]]:
     """The numbers by their places in each container whose length or keys change, from either end."""
     shapes: dict[str, set[Hashable]] = {}
     for layout in {id(layout): layout for layout, _, _ in head.outcomes}.values():
-        unnamed = len(layout.positions) < layout.width
+        unnamed = len(layout.positions) + layout.unlisted_width < layout.width
         for path, span in layout.spans.items():
             shapes.setdefault(path, {None} if unnamed else set()).add((len(span.leaves), *span.keys))
     parts = [

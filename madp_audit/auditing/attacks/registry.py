@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 from madp_audit.auditing.attacks import (
     bits,
     columns,
+    differences,
+    directions,
     flags,
     linear,
     parts,
     residues,
+    spectra,
     summaries,
     tables,
     trees,
@@ -34,6 +37,9 @@ FAMILIES: tuple[Family, ...] = (
     parts,
     linear,
     tables,
+    spectra,
+    differences,
+    directions,
     trees,
     bits,
 )
@@ -50,9 +56,15 @@ class AttackSet:
     floats: str
     declared: "Mechanism | None" = None
 
-    def training(self, outcomes: tuple[Outcomes, Outcomes], *, thorough: bool = False) -> Training:
+    def training(
+        self,
+        outcomes: tuple[Outcomes, Outcomes],
+        *,
+        thorough: bool = False,
+        drifting: frozenset[str] = frozenset(),
+    ) -> Training:
         """These draws, set up for `fit`."""
-        return Training(outcomes, thorough, read_bits=self.floats != "skip")
+        return Training(outcomes, thorough, read_bits=self.floats != "skip", drifting=drifting)
 
     def fit(self, training: Training) -> list[Attack]:
         """The attacks of every family. At least one of them is neither fitted nor on bits."""

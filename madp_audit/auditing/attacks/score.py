@@ -58,8 +58,12 @@ class Score(ABC):
     def to_json(self) -> dict[str, Any]:
         stored = [field.name for field in fields(self) if field.repr]  # type: ignore[arg-type]
         # A switch that is off is left out, as it is in witnesses from before there was one.
-        values = {name: getattr(self, name) for name in stored if getattr(self, name) is not False}
+        values = {name: getattr(self, name) for name in stored if not _is_off(getattr(self, name))}
         return {"kind": self.kind, **{name: _to_json(value) for name, value in values.items()}}
+
+
+def _is_off(value: Any) -> bool:
+    return value is False or (isinstance(value, tuple) and not value)
 
 
 def _to_json(value: Any) -> Any:

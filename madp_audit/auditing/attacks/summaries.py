@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from madp_audit.auditing.attacks.family import Attack
 from madp_audit.auditing.attacks.features import one_at_a_time
-from madp_audit.auditing.attacks.score import Score
+from madp_audit.auditing.attacks.score import Score, listed
 from madp_audit.auditing.binning import Floats, near, resolution_of
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.hashing import row_hashes
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 Counts = NDArray[np.intp]
 
+_SUM = "sum of the numbers"
+_MOST_LEFT_OUT = 256
 _GLANCE = 20_000
 _MOST_COUNTED_VALUES = 48
 _LEAVES_SEARCHED = 100_000
@@ -36,17 +38,27 @@ _MOST_SINGLE_FIELDS = 16
 
 @dataclass(frozen=True)
 class Summary(Score):
-    """One of `SUMMARIES`, over the numbers of the base form, or with `extras` over all."""
+    """One of `SUMMARIES`, over the numbers of the base form, or with `extras` over all.
+
+    It leaves out the numbers that are named in `without`.
+    """
 
     kind = "summary"
     name: str
     extras: bool = False
+    without: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "without", tuple(self.without))
 
     def __call__(self, outcomes: Outcomes) -> Floats:
-        return SUMMARIES[self.name](outcomes if self.extras else outcomes.base)
+        outcomes = outcomes if self.extras else outcomes.base
+        if self.without:
+            outcomes = outcomes.replaced(self.without, 0.0 if self.name == _SUM else np.nan)
+        return SUMMARIES[self.name](outcomes)
 
     def __str__(self) -> str:
-        return f"the {self.name} in y"
+        return f"the {self.name} in y" + f" but for {listed(self.without)}" * bool(self.without)
 
 
 def _steps(outcomes: Outcomes, *, down: bool) -> Floats:
@@ -60,7 +72,7 @@ def _steps(outcomes: Outcomes, *, down: bool) -> Floats:
 SUMMARIES: dict[str, Any] = {
     "smallest number": lambda outcomes: outcomes.reduce(np.fmin),
     "largest number": lambda outcomes: outcomes.reduce(np.fmax),
-    "sum of the numbers": lambda outcomes: outcomes.reduce(np.add),
+    _SUM: lambda outcomes: outcomes.reduce(np.add),
     "count of numbers below the one before": lambda outcomes: _steps(outcomes, down=True),
     "count of numbers equal to the one before": lambda outcomes: _steps(outcomes, down=False),
 }
@@ -123,10 +135,11 @@ def fit(training: "Training") -> list[Attack]:
     return one_at_a_time(training.summaries)
 
 
-def summary_scores(outcomes: tuple[Outcomes, Outcomes], width: int) -> list[Score]:
+def summary_scores(outcomes: tuple[Outcomes, Outcomes], width: int, drifting: frozenset[str]) -> list[Score]:
     """The summaries, and the counts of values and rows that come up again and again."""
     extras = any(side.has_extras for side in outcomes)
-    scores: list[Score] = [Summary(name, extras) for name in SUMMARIES if width > 1]
+    without = tuple(sorted(drifting)[:_MOST_LEFT_OUT])
+    scores: list[Score] = [Summary(name, extras, without) for name in SUMMARIES if width > 1]
     return scores + _counted_values(outcomes, width, extras) + _counted_rows(outcomes, width)
 
 
@@ -153,6 +166,8 @@ def _counted_values(outcomes: tuple[Outcomes, Outcomes], width: int, extras: boo
 
 def _counted_rows(outcomes: tuple[Outcomes, Outcomes], width: int) -> list[Score]:
     """For outcomes that are tables: the commonest rows, and the commonest values of each field."""
+    if any(side.has_unlisted for side in outcomes):
+        return []
     heads = [side.take(slice(min(_GLANCE // max(width, 1) + 8, _MOST_OUTCOMES))) for side in outcomes]
     layouts = [layout for head in heads for layout in head.layouts]
     fields = list(dict.fromkeys(name for layout in layouts for row in layout.rows for name in row))

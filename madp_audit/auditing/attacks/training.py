@@ -6,12 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from madp_audit.auditing.attacks.arrays import Vectors, strongest_items
 from madp_audit.auditing.attacks.columns import Column, Fact
+from madp_audit.auditing.attacks.family import Attack
 from madp_audit.auditing.attacks.features import Features, association
 from madp_audit.auditing.attacks.flags import leaking_flags
 from madp_audit.auditing.attacks.parts import Findings, later_numbers, search_parts
 from madp_audit.auditing.attacks.score import Score
 from madp_audit.auditing.attacks.summaries import summary_scores
+from madp_audit.auditing.binning import Floats
 from madp_audit.auditing.outcomes import Outcomes
 
 _MOST_LOOKUPS = 1_000_000
@@ -29,13 +32,18 @@ class Training:
 
     thorough: slow attacks are worth fitting too.
     read_bits: floats may be read as bit patterns.
+    drifting: the names of the columns and parts that follow the order of the calls, as a counter does.
+        Later draws lie outside all that was seen of them, so only attacks on one of them alone read them.
     whole: the training whose first rows these are. Its search through the parts serves both.
+    hides_drift: its columns and parts leave out the drifting ones.
     """
 
     outcomes: tuple[Outcomes, Outcomes]
     thorough: bool = False
     read_bits: bool = False
+    drifting: frozenset[str] = frozenset()
     whole: "Training | None" = None
+    hides_drift: bool = False
 
     def head(self, rows: int) -> "Training":
         first, second = (side.take(slice(rows)) for side in self.outcomes)
@@ -44,13 +52,32 @@ class Training:
     @cached_property
     def fitting(self) -> "Training | None":
         """The first half of the draws, which alone may shape a fitted attack. None if that is empty."""
-        return self.head(self._half) if self._half else None
+        return replace(self.head(self._half), hides_drift=True) if self._half else None
 
     @cached_property
     def held_out(self) -> tuple[Outcomes, Outcomes]:
         """The other half, which rates the fitted attacks."""
         first, second = (side.take(slice(self._half, None)) for side in self.outcomes)
         return first, second
+
+    def ratings(self, attack: Attack) -> list[Floats]:
+        """The attack's scores on each input, of draws that did not shape it."""
+        sides = self.held_out if attack.fitted else self.outcomes
+        return list(attack.ratings or map(attack.score.in_slices, sides))
+
+    def _visible(self, scores: list[Score]) -> list[Score]:
+        hidden = self.drifting if self.hides_drift else ()
+        return [score for score in scores if str(score) not in hidden] if hidden else scores
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        """The numbers of all the arrays and lists, for attacks that read them whole."""
+        return Vectors.read(self.outcomes, self.drifting)
+
+    @cached_property
+    def unnamed(self) -> int:
+        """How many numbers are in arrays so long that only the strongest of them become columns."""
+        return max(layout.unlisted_width for side in self.outcomes for layout in side.layouts)
 
     @property
     def _half(self) -> int:
@@ -74,7 +101,12 @@ class Training:
     def columns(self) -> Features:
         """The numbers in the outcomes, and their lengths."""
         named: list[Score] = [Column(name) for name in self._names[0]]
-        return Features.read(named + later_numbers(self.outcomes), self.outcomes)
+        if self.unnamed:
+            # Not `self.vectors`, since those of the first half would stay in memory for nothing.
+            vectors = Vectors.read(self.outcomes, ()) if self.whole else self.vectors
+            items = strongest_items(vectors, _FEWEST_COLUMNS)
+            named = [Column(name) for name in dict.fromkeys(self._names[0] + items)]
+        return Features.read(self._visible(named + later_numbers(self.outcomes)), self.outcomes)
 
     @cached_property
     def findings(self) -> Findings:
@@ -85,7 +117,7 @@ class Training:
     @cached_property
     def parts(self) -> Features:
         """The parts that differ between the inputs and say something that no column does."""
-        parts = Features.read(self.findings.striking, self.outcomes)
+        parts = Features.read(self._visible(self.findings.striking), self.outcomes)
         if not len(parts):
             return parts
         # A digit of a number that has a column would only compete with it, and win by luck.
@@ -105,7 +137,7 @@ class Training:
     @cached_property
     def spread(self) -> Features:
         """Many parts without columns that differ a little each."""
-        return Features.read(self.findings.spread, self.outcomes)
+        return Features.read(self._visible(self.findings.spread), self.outcomes)
 
     @cached_property
     def varying_facts(self) -> list[str]:
@@ -129,7 +161,7 @@ class Training:
     @cached_property
     def summaries(self) -> Features:
         """What the numbers and rows in an outcome say together, whatever their places."""
-        scores = summary_scores(self.outcomes, self.width)
+        scores = summary_scores(self.outcomes, self.width, self.drifting)
         return Features.read(scores, self.outcomes)
 
     @cached_property
@@ -141,6 +173,6 @@ class Training:
     def everything(self) -> Features:
         return self.facts + self.columns.strongest(_FEWEST_COLUMNS) + self.summaries + self.flags
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(layout.width for side in self.outcomes for layout in side.layouts)

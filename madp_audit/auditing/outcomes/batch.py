@@ -169,11 +169,45 @@ class Outcomes:
         true = np.fromiter(map(set.__contains__, facts, repeat(name)), dtype=bool)
         values = np.where(true, 1.0, _looked_up(constants, name, math.nan))[self.form_of_row]
         by_form = np.maximum(_looked_up(places, name, -1), _looked_up(aliases, name, -1))
+        if self.has_unlisted:
+            by_form = np.maximum(by_form, [layout.position(name) for layout in self.layouts])
         if (by_form >= 0).any():
             positions = by_form[self.form_of_row]
             present = positions >= 0
             values[present] = self.leaves[self.starts[present] + positions[present]]
         return values
+
+    @cached_property
+    def has_unlisted(self) -> bool:
+        """Whether some arrays are too long for `column_counts` to name their items."""
+        return any(layout.unlisted for layout in self.layouts)
+
+    def items(self, arrays: Sequence[tuple[str, tuple[int, ...]]]) -> Floats:
+        """For each outcome, the numbers of the arrays with these paths and shapes; NaN if it lacks one.
+
+        The result may be a view, so do not write to it.
+        """
+        sizes = np.array([math.prod(shape) for _, shape in arrays], dtype=np.intp)
+        places, width = np.cumsum(sizes) - sizes, int(sizes.sum())
+        by_form = np.array(
+            [[_start_of(layout, *own) for own in arrays] for layout in self.layouts], dtype=np.intp
+        )
+        if (grid := self.grid) is not None and width and by_form.min() >= 0 and not np.ptp(by_form - places):
+            return grid[:, by_form[0, 0] : by_form[0, 0] + width]
+        items = np.full((len(self), width), np.nan)
+        for place, size, starts in zip(places, sizes, by_form[self.form_of_row].T, strict=True):
+            if (present := starts >= 0).any():
+                windows = np.lib.stride_tricks.sliding_window_view(self.leaves, size)
+                items[present, place : place + size] = windows[(self.starts + starts)[present]]
+        return items
+
+    def replaced(self, names: Sequence[str], value: float) -> Outcomes:
+        """The outcomes with `value` in place of the numbers that have these names."""
+        leaves = self.leaves.copy()
+        for name in names:
+            positions = _looked_up(self._lookups[2], name, -1)[self.form_of_row]
+            leaves[(self.starts + positions)[positions >= 0]] = value
+        return Outcomes(self.forms, self.form_of_row, leaves)
 
     @cached_property
     def _lookups(self) -> tuple[list[Any], ...]:
@@ -214,6 +248,11 @@ class Outcomes:
             for name in layout.facts:
                 facts[name] += count
         return numeric, facts
+
+
+def _start_of(layout: Layout, path: str, shape: tuple[int, ...]) -> int:
+    array = layout.arrays.get(path)
+    return array.start if array and array.shape == shape else -1
 
 
 def _looked_up(tables: list[dict[str, Any]], name: str, default: float) -> NDArray[Any]:

@@ -11,6 +11,8 @@ from madp_audit.auditing.outcomes.batch import Outcomes
 Hashes = NDArray[np.uint64]
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+# Wider outcomes are hashed in slices, which fit the cache.
+_SLICE = 2**14
 
 
 def _mixed(words: Hashes) -> Hashes:
@@ -33,6 +35,11 @@ def outcome_hashes(outcomes: Outcomes) -> Hashes:
     """Equal for outcomes with the same form and the same bits."""
     digests = [hashlib.blake2b(ascii(form).encode(), digest_size=8).digest() for form in outcomes.forms]
     hashes = np.frombuffer(b"".join(digests), dtype="<u8")[outcomes.form_of_row]
+    if (grid := outcomes.grid) is not None and grid.shape[1] > _SLICE:
+        for start in range(0, grid.shape[1], _SLICE):
+            words = grid[:, start : start + _SLICE].view(np.uint64)
+            hashes = hashes + _mixed(words + _salts(start + np.arange(words.shape[1]))).sum(axis=1)
+        return hashes
     places = np.arange(len(outcomes.leaves)) - np.repeat(outcomes.starts, outcomes.widths)
     totals = np.zeros(len(places) + 1, dtype=np.uint64)
     np.cumsum(_mixed(outcomes.leaves.view(np.uint64) + _salts(places)), out=totals[1:])

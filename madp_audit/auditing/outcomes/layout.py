@@ -2,7 +2,9 @@
 
 import hashlib
 import itertools
+import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from sys import intern
@@ -12,8 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from madp_audit.auditing.outcomes.text import NUMBER
+from madp_audit.sources.flatten import LONG_ARRAY, MAX_SEARCHED
 
 _NAMED_NUMBER = re.compile(rf"""\b([A-Za-z_]\w{{0,40}})["']?\s?[:=]\s?({NUMBER.pattern})""")
+_ITEM = re.compile(r"(.+)\[(\d+(?:, \d+)*)]", re.DOTALL)
+_NUMBER_FORMS = ("float", "int", "bool", "number")
 _ROW_NUMBER = re.compile(r"(?<=\[)\d+(?=[],])")
 # Only this much has columns of its own, which stored events name. The scores of parts reach all the rest.
 NUMBERS_NAMED = 32
@@ -33,6 +38,14 @@ class Span(NamedTuple):
     keys: list[str]
 
 
+class Array(NamedTuple):
+    """Leaves in a row that have a shape: an array, nested lists, or with `stack` a container of arrays."""
+
+    start: int
+    shape: tuple[int, ...]
+    stack: bool = False
+
+
 @dataclass
 class Layout:
     """Where each column comes from: a position among the leaves, or the form itself.
@@ -40,6 +53,9 @@ class Layout:
     An alias is a second name for a position. A fact is a statement that is true of the form; as a column
     it is 1 where true and missing elsewhere. `strings` has all the texts and keys in reading order, and
     `extras` the leaves that the base form lacks.
+
+    In a very wide form, the items of long arrays are too many to list in `positions`. Those arrays are in
+    `unlisted`, under each of their names, and `position` finds their items.
     """
 
     positions: dict[str, int] = field(default_factory=dict)
@@ -49,6 +65,9 @@ class Layout:
     texts: dict[str, str] = field(default_factory=dict)
     strings: list[str] = field(default_factory=list)
     spans: dict[str, Span] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)
+    unlisted: dict[str, Array] = field(default_factory=dict)
+    lists_all: bool = False
     extras: list[slice] = field(default_factory=list)
     digits: set[str] = field(default_factory=set)
     width: int = 0
@@ -59,6 +78,23 @@ class Layout:
     @cached_property
     def characters(self) -> int:
         return sum(map(len, self.strings))
+
+    @cached_property
+    def unlisted_width(self) -> int:
+        """How many leaves are items of unlisted arrays."""
+        return sum(math.prod(array.shape) for array in set(self.unlisted.values()))
+
+    def position(self, name: str) -> int:
+        """The position of an item of an unlisted array, or -1 if the name is of none."""
+        match = _ITEM.fullmatch(name)
+        if not match or match[1] not in self.unlisted:
+            return -1
+        array, index = self.unlisted[match[1]], tuple(map(int, match[2].split(", ")))
+        if len(index) != len(array.shape) or any(
+            i >= size for i, size in zip(index, array.shape, strict=True)
+        ):
+            return -1
+        return array.start + int(np.ravel_multi_index(index, array.shape))
 
     def first_numbers(self, text: str) -> NDArray[np.float64]:
         """The first numbers written in one of the form's texts. Many scores ask, so they are kept."""
@@ -75,6 +111,9 @@ class Layout:
         """
         rows: dict[str, dict[str, int | str]] = {}
         cells: dict[str, int | str] = {**self.positions, **self.texts}
+        for path, array in self.unlisted.items():
+            if path in self.arrays:
+                cells.update(zip(_item_names(path, array.shape), itertools.count(array.start)))
         for name, cell in cells.items():
             if name not in self.digits and (index := _ROW_NUMBER.search(name)):
                 rows.setdefault(index[0], {})[f"{name[: index.start()]}*{name[index.end() :]}"] = cell
@@ -85,6 +124,9 @@ class Layout:
 def layout_of(form: Any) -> Layout:
     layout = Layout()
     layout.text = _shorten(_visit(form, "y", layout))
+    if layout.unlisted and layout.width <= MAX_SEARCHED:
+        layout = Layout(lists_all=True, text=layout.text)
+        _visit(form, "y", layout)
     if layout.extras or form[0] == "object":
         keys = layout.spans["y"].keys if "y" in layout.spans else []
         layout.spans["y"] = Span(range(layout.width), range(len(layout.strings)), keys)
@@ -141,18 +183,44 @@ def _array(kind: str, shape: tuple[int, ...], dtype: str, path: str, layout: Lay
     words = f"{dtype} array of shape {shape}"
     layout.facts.update((f"{path} has shape {shape}", f"{path} has dtype {dtype}"))
     layout.constants[f"len({path})"] = shape[0]
-    names = _item_names(path, shape)
-    layout.spans[path] = Span(range(layout.width, layout.width + len(names)), range(0), [])
-    layout.positions.update(zip(names, itertools.count(layout.width)))
-    layout.width += len(names)
-    layout.has_floats |= kind == "float" and bool(names)
+    size = math.prod(shape)
+    layout.spans[path] = Span(range(layout.width, layout.width + size), range(0), [])
+    if size:
+        layout.arrays[path] = Array(layout.width, shape)
+    if size < LONG_ARRAY or layout.lists_all:
+        layout.positions.update(zip(_item_names(path, shape), itertools.count(layout.width)))
+    else:
+        layout.unlisted[path] = layout.arrays[path]
+    layout.width += size
+    layout.has_floats |= kind == "float" and bool(size)
     return words
+
+
+def item_name(path: str, index: Iterable[Any]) -> str:
+    return f"{path}[{', '.join(map(str, index))}]"
 
 
 @lru_cache(maxsize=64)
 def _item_names(path: str, shape: tuple[int, ...]) -> list[str]:
     """Beside a text that never repeats, the same array is laid out again for every draw."""
-    return [f"{path}[{', '.join(map(str, index))}]" for index in itertools.product(*map(range, shape))]
+    return [item_name(path, index) for index in itertools.product(*map(range, shape))]
+
+
+def _add_container(path: str, items: dict[Any, Any], start: int, layout: Layout, *, keyed: bool) -> None:
+    """Note a container as an array if its items, by their keys or places, all have one shape."""
+    if all(item in _NUMBER_FORMS for item in items.values()):
+        if items:
+            layout.arrays[path] = Array(start, (len(items),), keyed)
+        return
+    inner = [layout.arrays.get(f"{path}[{key}]") for key in items]
+    first = inner[0]
+    if not first or any(not own or own.shape != first.shape for own in inner):
+        return
+    if layout.width - start == len(inner) * math.prod(first.shape):
+        nested = not keyed and not first.stack and all(item[0] == "sequence" for item in items.values())
+        layout.arrays[path] = Array(start, (len(inner), *first.shape), not nested)
+        for key in items if nested else ():
+            del layout.arrays[f"{path}[{key}]"]
 
 
 def _digits(words: int, digits: int, path: str, layout: Layout) -> str:
@@ -179,6 +247,8 @@ def _sequence(name: str, items: tuple[Any, ...], path: str, layout: Layout) -> s
     width, strings = layout.width, len(layout.strings)
     parts = [_visit(item, f"{path}[{index}]", layout) for index, item in enumerate(items)]
     layout.spans[path] = Span(range(width, layout.width), range(strings, len(layout.strings)), [])
+    if layout.width > width:
+        _add_container(path, dict(enumerate(items)), width, layout, keyed=False)
     layout.facts.update(f"{path} contains {part}" for part in map(_shorten, set(parts)))
     return f"{name}({', '.join(parts)})"
 
@@ -199,6 +269,10 @@ def _mapping(name: str, items: tuple[tuple[str, Any], ...], path: str, layout: L
         layout.strings.append(whole_key)
         parts.append(f"{key}: {_visit(item, f'{path}[{key}]', layout)}")
     layout.spans[path] = Span(range(width, layout.width), range(strings, len(layout.strings)), keys)
+    if layout.width > width:
+        _add_container(
+            path, dict(zip(keys, (item for _, item in items), strict=True)), width, layout, keyed=True
+        )
     if extras:
         layout.strings.append(name)
     return f"{name}({', '.join(parts)})"
@@ -208,9 +282,10 @@ def _name_by_place(place: int, key: str, item: Any, path: str, layout: Layout) -
     """Keys that never come twice, such as ids or noisy numbers, give no columns that could be compared."""
     if number := NUMBER.search(key):
         layout.constants[f"the number in list({path})[{place}]"] = float(number.group())
-    again = Layout(width=layout.width)
+    again = Layout(width=layout.width, lists_all=layout.lists_all)
     _visit(item, f"list({path}.values())[{place}]", again)
     layout.aliases |= again.positions
+    layout.unlisted |= again.unlisted
     layout.constants |= again.constants
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from madp_audit.auditing.attacks import Training
 from madp_audit.auditing.attacks.family import Attack
 from madp_audit.auditing.binning import LARGEST, Gaps, cell_counts, resolution_of
 from madp_audit.auditing.events import Event
@@ -98,8 +99,8 @@ class Candidate:
     counts: NDArray[np.int64]
 
     @classmethod
-    def tried_on(cls, attack: Attack, outcomes: tuple[Outcomes, Outcomes]) -> "Candidate":
-        sides = [attack.score.in_slices(side) for side in outcomes]
+    def tried_on(cls, attack: Attack, training: Training) -> "Candidate":
+        sides = training.ratings(attack)
         edges = thresholds(sides, attack.resolution)
         return cls(attack, edges, np.array([cell_counts(side, edges) for side in sides]))
 

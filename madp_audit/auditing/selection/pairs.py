@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.auditing.attacks import AttackSet
+from madp_audit.auditing.attacks import AttackSet, Training
 from madp_audit.auditing.observations import MOSTLY_RAISED
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.plan import Trial
@@ -33,7 +33,9 @@ class PairCandidate:
         self._fails = False
         self._examples = Outcomes.from_values([])
 
-    def learn(self, outcomes: tuple[Outcomes, Outcomes], *, thorough: bool) -> None:
+    def learn(
+        self, outcomes: tuple[Outcomes, Outcomes], *, thorough: bool, drifting: frozenset[str] = frozenset()
+    ) -> None:
         """Fit and rate the attacks. Half of the draws fit those that need it, and the other half rate them.
 
         A candidate that has been counted on more draws than these stays, with its counts.
@@ -41,21 +43,21 @@ class PairCandidate:
         self.learnt_from = min(map(len, outcomes))
         earlier = self._counted_further()
         known = [candidate.attack for candidate in earlier]
-        whole = self._attack_set.training(outcomes, thorough=thorough)
+        whole = self._attack_set.training(outcomes, thorough=thorough, drifting=drifting)
         self._examples = Outcomes.join(whole.head(max(_EXAMPLE_CELLS // max(whole.width, 1), 8)).outcomes)
         with np.errstate(all="ignore"):
             self.candidates = earlier + [
-                Candidate.tried_on(attack, whole.held_out if attack.fitted else outcomes)
+                Candidate.tried_on(attack, whole)
                 for attack in self._attack_set.fit(whole)
                 if not (attack.sparse and attack in known)
             ]
-            self._learn_from_law(outcomes)
+            self._learn_from_law(whole)
         self._fails = all(side.traceback and side.raised >= MOSTLY_RAISED * len(side) for side in outcomes)
 
-    def _learn_from_law(self, outcomes: tuple[Outcomes, Outcomes]) -> None:
+    def _learn_from_law(self, training: Training) -> None:
         attack = self._attack_set.by_law(self.pair)
         if attack and (self._by_law is None or not self._is_counted_further(self._by_law)):
-            self._by_law = Candidate.tried_on(attack, outcomes)
+            self._by_law = Candidate.tried_on(attack, training)
 
     def shortlist(self, goal: Goal, *, smooth: bool) -> list[Candidate]:
         """Drop all but the most promising candidates, and give those that are worth more draws."""

@@ -23,7 +23,7 @@ _CELLS_CHECKED_FOR_CYCLES = 200_000
 def rows_that_fit(inputs: int, width: int) -> int:
     """Every pair learns from what is kept, so with many inputs the limit is one of time."""
     cells = _MOST_CELLS if inputs <= 2 else _MOST_CELLS_IN_A_SEARCH
-    return max(min(cells // (inputs * width), _MOST_ROWS * 2 // inputs), _FEWEST_ROWS)
+    return max(min(cells // (inputs * width), _MOST_ROWS * 2 // inputs), _FEWEST_ROWS * (1 + (inputs <= 2)))
 
 
 class Pilot:

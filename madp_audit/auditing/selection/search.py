@@ -100,7 +100,7 @@ class Search:
         kept = self.pilot.grow([own.pair for own in field], min(size, held or size))
         for own in field:
             if thorough or kept >= 1.5 * own.learnt_from:
-                own.learn(self.pilot.outcomes(own.pair), thorough=thorough)
+                own.learn(self.pilot.outcomes(own.pair), thorough=thorough, drifting=self.drawer.drifting)
         if kept < size:
             self._count(field, min(new, size - kept))
 
