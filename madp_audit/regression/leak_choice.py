@@ -32,7 +32,7 @@ class Measure(NamedTuple):
     on_bits: bool = False
 
 
-class Choice(NamedTuple):
+class ChosenLeak(NamedTuple):
     merit: float
     event: Event
     swapped: bool
@@ -42,7 +42,7 @@ def choose_leaks(
     sampler: Sampler, pairs: Sequence[Pair], known: Sequence[Attack], measures: Sequence[Measure], draws: int
 ) -> list[Leak]:
     """The best event for each measure on any of the pairs, yet to be counted. `known` join the attacks."""
-    best: dict[Measure, tuple[Choice, Pair]] = {}
+    best: dict[Measure, tuple[ChosenLeak, Pair]] = {}
     on_bits = any(measure.on_bits for measure in measures)
     for pair in pairs:
         sides = sampler.pair_outcomes(pair, min(draws, _MOST_DRAWS))
@@ -72,7 +72,7 @@ def _scored(
         )
 
 
-def best_range(attack: Attack, values: list[Floats], epsilon: float) -> Choice:
+def best_range(attack: Attack, values: list[Floats], epsilon: float) -> ChosenLeak:
     """The range of the score, or its complement, whose excess is the largest after a margin for luck."""
     if epsilon:
         edges = thresholds(values, attack.resolution)
@@ -94,10 +94,10 @@ def best_range(attack: Attack, values: list[Floats], epsilon: float) -> Choice:
     negated, swapped, place = np.unravel_index(merits.argmax(), merits.shape)
     ends = [None, *edges.tolist(), None]
     event = Event(attack.score, ends[starts[place]], ends[stops[place]], bool(negated))
-    return Choice(float(merits.max()), event, bool(swapped))
+    return ChosenLeak(float(merits.max()), event, bool(swapped))
 
 
-def _uncounted(measure: Measure, choice: Choice, pair: Pair) -> Leak:
+def _uncounted(measure: Measure, choice: ChosenLeak, pair: Pair) -> Leak:
     return Leak(
         description=str(choice.event),
         epsilon=measure.epsilon,

@@ -1,4 +1,4 @@
-"""A mechanism in any language, behind the protocol of docs/other-languages.md."""
+"""A mechanism in any language, as a program that speaks JSON Lines."""
 
 import json
 import os

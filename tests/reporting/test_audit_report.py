@@ -30,7 +30,7 @@ def results():
         "violated": run(Additive(Uniform(2.0), 1.0), epsilon=1.0),
         "misdeclared": run(laplace, epsilon=3.0, declared=Additive(Laplace(2.0), 1.0)),
         "inconclusive": run(laplace, epsilon=900.0, pairs=[(0, 1)]),
-        "not_refuted": run(laplace, claim=GaussianDP(3.0), pairs=[(0, 1)]),
+        "not_refuted": run(laplace, claim=GaussianDP(2.0), pairs=[(0, 1)]),
     }
 
 

@@ -1,6 +1,7 @@
 """The privacy loss under a declared law, which is the best score if the declaration is true."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class DeclaredLoss(Score):
                 loss[rows] = first - second
         return loss
 
-    @property
+    @cached_property
     def _shape(self) -> tuple[int, ...]:
         return np.shape(self.declared(self.pair[0], np.random.default_rng(0)))
 

@@ -23,7 +23,7 @@ from madp_audit.mechanisms import CustomNoise, Mechanism
 
 # Of the law's alpha.
 _PAIR_SHARE, _PROBE_SHARE, _POOLED_SHARE, _PARTS_SHARE = 0.45, 0.25, 0.15, 0.15
-_USUAL_DRAWS = 200_000
+_USUAL_CELLS = 200_000
 
 
 class LawTester:
@@ -93,8 +93,9 @@ class LawTester:
 
     @property
     def _wanted(self) -> int:
-        needed = self._on_pair if self._on_pair < math.inf else 0
-        return min(int(max(needed, _USUAL_DRAWS)), self._needed.most_held)
+        needed, width = self._on_pair if self._on_pair < math.inf else 0, self._needed.width
+        # A direction without noise shows only if the draws outnumber the coordinates.
+        return min(int(max(needed, _USUAL_CELLS // width, 2 * width)), self._needed.most_held)
 
     def _watched_sides(self) -> list[Outcomes]:
         return [Outcomes.join(kept).take(slice(self._wanted)) for kept in self._kept if kept]

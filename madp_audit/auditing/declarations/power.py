@@ -26,7 +26,7 @@ _DRAWS_FOR_EACH_NAT = 45
 _FEWEST_DRAWS, _FEWEST_HELD, _MOST_CELLS = 16, 64, 2_000_000
 # Draws past `samples` are simulated only to say how many it would take.
 _DRAWS_FOR_ADVICE = 200_000
-_MOST_CELLS_MOVED, _ROWS_MOVED = 2**22, 32
+_MOST_CELLS_MOVED, _ROWS_MOVED = 2**20, 4
 
 
 def no_noise(law: Mechanism, x: Any, rng: np.random.Generator, size: int) -> np.ndarray:
@@ -141,15 +141,16 @@ def unranked_coordinate(law: Mechanism, x: Any) -> int | None:
         return None
     draws = np.asarray(law(x, np.random.default_rng(0), _ROWS_MOVED))
     flat = draws.reshape(_ROWS_MOVED, -1)
-
-    def ranks(values: np.ndarray) -> np.ndarray:
-        return law.ranks(values.reshape(draws.shape), x, np.random.default_rng(0))
-
-    usual, count = ranks(flat), min(flat.shape[1], max(_MOST_CELLS_MOVED // flat.size, 4))
-    for place in np.linspace(0, flat.shape[1] - 1, count).astype(int).tolist():
-        moved, column = flat.copy(), flat[:, place]
+    count = min(flat.shape[1], max(_MOST_CELLS_MOVED // flat.size, 4))
+    places = np.linspace(0, flat.shape[1] - 1, count).astype(int)
+    usual = np.tile(flat, (count, 1, 1))
+    moved = usual.copy()
+    for copy, place in zip(moved, places, strict=True):
+        column = flat[:, place]
         # A constant must be looked at too, since it may not be one on other inputs.
-        moved[:, place] = np.roll(column, 1) if (column != column[0]).any() else column == 0
-        if np.array_equal(ranks(moved), usual):
-            return place
-    return None
+        copy[:, place] = np.roll(column, 1) if (column != column[0]).any() else column == 0
+    before, after = (
+        law.ranks(rows.reshape(-1, *draws.shape[1:]), x, np.random.default_rng(0)).reshape(count, -1)
+        for rows in (usual, moved)
+    )
+    return next(iter(places[(before == after).all(axis=1)].tolist()), None)

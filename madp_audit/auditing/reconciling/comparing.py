@@ -12,7 +12,7 @@ from madp_audit.auditing.reconciling.precision import (
     roundings,
     unequal_precisions,
 )
-from madp_audit.auditing.reconciling.survey import Field, Kind, Survey, Tally
+from madp_audit.auditing.reconciling.survey import Field, FieldCounts, Survey, ValueKind
 from madp_audit.errors import UsageError
 
 _ABSENT = "an absent key"
@@ -75,14 +75,14 @@ class Writers:
 
 
 _EDITS = {
-    Kind.WHOLE: Edit.NUMBERS,
-    Kind.FRACTION: Edit.NUMBERS,
-    Kind.TEXT: Edit.DECODE,
-    Kind.SEQUENCE: Edit.CONTAINERS,
-    Kind.RECORD: Edit.CONTAINERS,
-    Kind.KEY: Edit.RENAME,
-    Kind.ITEM: Edit.UNWRAP,
-    Kind.GROUP: Edit.UNWRAP,
+    ValueKind.WHOLE: Edit.NUMBERS,
+    ValueKind.FRACTION: Edit.NUMBERS,
+    ValueKind.TEXT: Edit.DECODE,
+    ValueKind.SEQUENCE: Edit.CONTAINERS,
+    ValueKind.RECORD: Edit.CONTAINERS,
+    ValueKind.KEY: Edit.RENAME,
+    ValueKind.ITEM: Edit.UNWRAP,
+    ValueKind.GROUP: Edit.UNWRAP,
 }
 
 
@@ -141,7 +141,7 @@ def _counter(field: Field) -> Iterator[Difference]:
 
 
 def _missing(field: Field, writers: Writers) -> Iterator[Difference]:
-    first, second = spellings = [set(tally.spellings[Kind.MISSING]) for tally in field.tallies]
+    first, second = spellings = [set(tally.spellings[ValueKind.MISSING]) for tally in field.tallies]
     bare = field.parent is None and not field.has_keys  # then {} is a run without a row
     for side, own in enumerate(spellings):
         own.update([_ABSENT] if field.absent(side) or (bare and field.tallies[side].records) else [])
@@ -151,7 +151,7 @@ def _missing(field: Field, writers: Writers) -> Iterator[Difference]:
         return
     explained = all(has_values) and (writers.unlike or (writers.files and first.isdisjoint(second)))
     edit = Edit.MISSING | Edit.OMIT if _ABSENT in first | second else Edit.MISSING
-    yield Difference(field, edit, _written(Kind.MISSING, first, second, writers), not explained)
+    yield Difference(field, edit, _written(ValueKind.MISSING, first, second, writers), not explained)
 
 
 def _spellings(field: Field, writers: Writers) -> Iterator[Difference]:
@@ -159,7 +159,7 @@ def _spellings(field: Field, writers: Writers) -> Iterator[Difference]:
         first, second = (tally.spellings[kind] for tally in field.tallies)
         if not first or not second or first == second:
             continue
-        if kind is Kind.KEY and len(first) + len(second) > 2:
+        if kind is ValueKind.KEY and len(first) + len(second) > 2:
             continue  # keys that one side tells apart
         types = {"int", "float", "bool"}
         # One writer has one spelling, so a side that also has the other's shows the mechanism's own choice.
@@ -173,8 +173,8 @@ def _spellings(field: Field, writers: Writers) -> Iterator[Difference]:
             yield Difference(field, edit, _written(kind, first, second, writers), not writers.unlike)
 
 
-def _ignored_in_arrays(kind: Kind, spellings: set[str]) -> bool:
-    if kind is Kind.SEQUENCE:
+def _ignored_in_arrays(kind: ValueKind, spellings: set[str]) -> bool:
+    if kind is ValueKind.SEQUENCE:
         return all(each in ("list", "tuple") or each.endswith("array") for each in spellings)
     return spellings <= {"int", "float", "bool"}
 
@@ -185,7 +185,7 @@ def _is_the_one_constant(field: Field) -> bool:
     return field.parent is None and len(values) == 1
 
 
-def _written(kind: Kind, first: set[str], second: set[str], writers: Writers) -> str:
+def _written(kind: ValueKind, first: set[str], second: set[str], writers: Writers) -> str:
     return (
         f"has {kind.value} written as {writers.contrast(*(' or '.join(sorted(s)) for s in (first, second)))}"
     )
@@ -208,10 +208,12 @@ def _digits(field: Field, writers: Writers) -> Iterator[Difference]:
         )
     elif _drops_the_sign_of_zero(first, second) or _drops_the_sign_of_zero(second, first):
         zeros = [{"-0" if tally.negative_zero else "0"} for tally in field.tallies]
-        words = _written(Kind.WHOLE, zeros[0], zeros[1], writers)
+        words = _written(ValueKind.WHOLE, zeros[0], zeros[1], writers)
         yield Difference(field, Edit.NUMBERS, words, not writers.unlike, Precision())
 
 
-def _drops_the_sign_of_zero(own: Tally, other: Tally) -> bool:
+def _drops_the_sign_of_zero(own: FieldCounts, other: FieldCounts) -> bool:
     """No int is -0.0, which is what a small negative float is rounded to."""
-    return bool(own.zeros and other.negative_zero and not (own.negative_zero or own.spellings[Kind.FRACTION]))
+    return bool(
+        own.zeros and other.negative_zero and not (own.negative_zero or own.spellings[ValueKind.FRACTION])
+    )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from madp_audit.auditing.reconciling import text
-from madp_audit.auditing.reconciling.survey import Reservoir, Tally
+from madp_audit.auditing.reconciling.survey import FieldCounts, Reservoir
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.sources.logs import names
 
@@ -25,7 +25,7 @@ class Counts(IntEnum):
     SURELY = 2
 
 
-def counts(tally: Tally, name: str) -> Counts:
+def counts(tally: FieldCounts, name: str) -> Counts:
     """Whether one side's values of the field `name` are a counter, an id or a timestamp."""
     most = max(_FEWEST_ROWS, _MOST * (tally.count - tally.missing))
     named = names.is_stamp(name)
@@ -55,7 +55,7 @@ def _last_number(value: Any) -> float | None:
     return found[1] if isinstance(value, str) and (found := text.numbered(value)) else None
 
 
-def templates(tally: Tally) -> set[str]:
+def templates(tally: FieldCounts) -> set[str]:
     """What stands around the numbers in text such as req-17."""
     return {each for each in map(text.masked, tally.texts.values) if isinstance(each, str)}
 

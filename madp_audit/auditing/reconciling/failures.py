@@ -11,7 +11,7 @@ import numpy as np
 
 from madp_audit.auditing.reconciling import text
 from madp_audit.auditing.reconciling.parts import attributes, is_missing, is_sequence, opened, place_of
-from madp_audit.auditing.reconciling.survey import Field, Survey, Tally
+from madp_audit.auditing.reconciling.survey import Field, FieldCounts, Survey
 
 NEARLY_ALL = 0.9
 
@@ -82,7 +82,7 @@ def _holds_numbers(field: Field) -> bool:
     return any(tally.numbers.offered for tally in field.tallies)
 
 
-def _is_nearly_constant(tally: Tally) -> bool:
+def _is_nearly_constant(tally: FieldCounts) -> bool:
     held = max(tally.numbers, tally.texts, key=lambda reservoir: reservoir.offered)
     commonest = max(Counter(held.values.tolist()).values(), default=0) / max(len(held.values), 1)
     return commonest * held.offered >= 0.95 * NEARLY_ALL * tally.count

@@ -9,7 +9,7 @@ from enum import Enum
 
 import numpy as np
 
-from madp_audit.auditing.reconciling.survey import Tally
+from madp_audit.auditing.reconciling.survey import FieldCounts
 
 _LOOKED_AT = 200
 _ALL_DIGITS, _SINGLE_DIGITS = 17, 9
@@ -81,7 +81,7 @@ def _to_places(x: float, places: int, how: Rounding, coin: random.Random | None,
     return round(other, places) if wrong else nearest
 
 
-def unequal_precisions(tallies: tuple[Tally, Tally]) -> tuple[Precision, Precision] | None:
+def unequal_precisions(tallies: tuple[FieldCounts, FieldCounts]) -> tuple[Precision, Precision] | None:
     """Each side's precision, if one has digits that the other could not have written."""
     if not all(tally.numbers.offered for tally in tallies):
         return None
@@ -92,7 +92,7 @@ def unequal_precisions(tallies: tuple[Tally, Tally]) -> tuple[Precision, Precisi
     return (first, second) if found else None
 
 
-def coarser(tallies: tuple[Tally, Tally], first: Precision, second: Precision) -> Precision:
+def coarser(tallies: tuple[FieldCounts, FieldCounts], first: Precision, second: Precision) -> Precision:
     """The precision that both sides have."""
     decimals, digits = (
         min((count for count in pair if count is not None), default=None)
@@ -102,7 +102,7 @@ def coarser(tallies: tuple[Tally, Tally], first: Precision, second: Precision) -
     return Precision(decimals, digits, first.single or second.single, middle)
 
 
-def roundings(tallies: tuple[Tally, Tally], precision: Precision) -> set[Rounding]:
+def roundings(tallies: tuple[FieldCounts, FieldCounts], precision: Precision) -> set[Rounding]:
     """The ways to round these numbers that are worth telling apart."""
     numbers = [x for tally in tallies for x in _sample(tally)]
     ways = {Rounding.FAIR}
@@ -113,12 +113,12 @@ def roundings(tallies: tuple[Tally, Tally], precision: Precision) -> set[Roundin
     return ways
 
 
-def _sample(tally: Tally) -> list[float]:
+def _sample(tally: FieldCounts) -> list[float]:
     values = tally.roundable.values
     return values[:: max(1, len(values) // _LOOKED_AT)].tolist()
 
 
-def _precision(tally: Tally) -> Precision:
+def _precision(tally: FieldCounts) -> Precision:
     """Fixed decimals or significant digits, whichever more of the numbers use up."""
     numbers = _sample(tally)
     if not numbers:
@@ -139,7 +139,7 @@ def _precision(tally: Tally) -> Precision:
     return Precision(digits=max(digits)) if max(digits) < _ALL_DIGITS else Precision()
 
 
-def _is_coarser(precision: Precision, own: Tally, other: Tally) -> bool:
+def _is_coarser(precision: Precision, own: FieldCounts, other: FieldCounts) -> bool:
     numbers = _sample(other)
     if not numbers:
         return False

@@ -22,7 +22,7 @@ from madp_audit.auditing.reconciling.parts import (
     place_of,
 )
 from madp_audit.auditing.reconciling.precision import Rounding
-from madp_audit.auditing.reconciling.survey import MOST_FIELDS, Field, Kind
+from madp_audit.auditing.reconciling.survey import MOST_FIELDS, Field, ValueKind
 from madp_audit.errors import UsageError
 
 
@@ -70,7 +70,7 @@ class _Rewrite:
         # A rebuilt container is a plain one, which must not hide that its type varies.
         first, second = (tally.spellings for tally in field.tallies)
         self._names_type = any(
-            len(first[k] | second[k]) > 1 for k in (Kind.SEQUENCE, Kind.RECORD)
+            len(first[k] | second[k]) > 1 for k in (ValueKind.SEQUENCE, ValueKind.RECORD)
         ) and not any(
             each.field is field and each.edit in (Edit.CONTAINERS, Edit.UNWRAP, Edit.NOTHING)
             for each in found

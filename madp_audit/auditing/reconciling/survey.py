@@ -32,7 +32,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _LONG = 1e5
 
 
-class Kind(Enum):
+class ValueKind(Enum):
     """Something that can be spelled in several ways. The values are its name in a note."""
 
     MISSING = "missing values"
@@ -80,12 +80,12 @@ class Reservoir:
         self.rows = np.append(self.rows, rows[wanted])[kept]
 
 
-class Tally:
+class FieldCounts:
     """What one side holds in one field."""
 
     def __init__(self) -> None:
         self.count = self.missing = self.records = self.sequences = self.zeros = self.objects = 0
-        self.spellings: defaultdict[Kind, set[str]] = defaultdict(set)
+        self.spellings: defaultdict[ValueKind, set[str]] = defaultdict(set)
         self.orders: dict[frozenset[str], set[tuple[str, ...]]] = {}
         self.negative_zero = False
         self.distinct: set[Any] = set()  # of its numbers and texts, until there are two
@@ -106,7 +106,7 @@ class Field:
         self.name, self.parent, self.key = name, parent, key
         self.pooled: bool = pooled or bool(parent and parent.pooled)
         self.depth: int = parent.depth + 1 if parent else 0
-        self.tallies = Tally(), Tally()
+        self.tallies = FieldCounts(), FieldCounts()
         self.children: dict[str | int | None, Field] = {}
 
     @property
@@ -184,7 +184,7 @@ class Survey:
         return field.children.get(folded)
 
     def _sort(self, field: Field, side: int, values: Any, rows: Rows, wraps: int) -> None:
-        """Tally `values` type by type. `wraps` is the number of one-item sequences that were around them."""
+        """FieldCounts `values` type by type. `wraps` is the number of one-item sequences that were around them."""
         tally = field.tallies[side]
         if type(values) is np.ndarray and values.dtype.kind in "biuf":
             self._array(field, side, values, rows, wraps)
@@ -194,7 +194,7 @@ class Survey:
             name = type(first).__name__
             if is_null(first):
                 tally.missing += len(group)
-                tally.spellings[Kind.MISSING].add("None" if first is None else str(first))
+                tally.spellings[ValueKind.MISSING].add("None" if first is None else str(first))
             elif is_number(first):
                 _numbers(tally, _as_floats(group), own, _number_type(first), wraps)
             elif isinstance(first, str):
@@ -226,7 +226,7 @@ class Survey:
             return
         length = values.shape[1]
         if length == 1:
-            tally.spellings[Kind.SEQUENCE].add(f"{values.dtype.name} array")
+            tally.spellings[ValueKind.SEQUENCE].add(f"{values.dtype.name} array")
             self._array(field, side, values[:, 0], rows, wraps + 1)
             return
         _saw_sequences(tally, len(values), f"{values.dtype.name} array", wraps)
@@ -253,7 +253,7 @@ class Survey:
         for group, own in _grouped(values, rows, list(map(len, values))):
             length = len(group[0])
             if length == 1 and wraps < MOST_DEPTH:
-                field.tallies[side].spellings[Kind.SEQUENCE].add(style)
+                field.tallies[side].spellings[ValueKind.SEQUENCE].add(style)
                 self._sort(field, side, [value[0] for value in group], own, wraps + 1)
                 continue
             _saw_sequences(field.tallies[side], len(group), style, wraps)
@@ -271,8 +271,8 @@ class Survey:
         """Objects have no `style`: their class is no spelling, but a part of the output."""
         tally = field.tallies[side]
         tally.records += len(values)
-        tally.spellings[Kind.RECORD].update([style] if style else [])
-        tally.spellings[Kind.GROUP].add(_wrapping(wraps))
+        tally.spellings[ValueKind.RECORD].update([style] if style else [])
+        tally.spellings[ValueKind.GROUP].add(_wrapping(wraps))
         columns: defaultdict[Field | None, tuple[list[Any], list[Rows]]] = defaultdict(lambda: ([], []))
         for group, own in _grouped(values, rows, list(map(tuple, values))):
             names = tuple(str(key).casefold() for key in group[0])
@@ -281,7 +281,7 @@ class Survey:
                 orders.update([names] if len(orders) < 2 else [])
             for key in group[0]:
                 if (child := self._child(field, str(key))) and child.key:
-                    child.tallies[side].spellings[Kind.KEY].add(
+                    child.tallies[side].spellings[ValueKind.KEY].add(
                         repr(str(key)) if isinstance(key, str) else str(key)
                     )
                 items, places = columns[child]
@@ -298,7 +298,7 @@ class Survey:
             parsed = [meanings[value][0] for value in group]
             if first is None:
                 tally.missing += len(group)
-                tally.spellings[Kind.MISSING].add(style)
+                tally.spellings[ValueKind.MISSING].add(style)
             elif isinstance(first, list):
                 self._lists(field, side, parsed, own, wraps, style)
             elif isinstance(first, dict):
@@ -342,39 +342,39 @@ def _as_floats(numbers: Sequence[Any]) -> Floats:
         return np.array([number if abs(number) < 1e308 else np.inf for number in numbers], dtype=float)
 
 
-def _saw_sequences(tally: Tally, count: int, style: str, wraps: int) -> None:
+def _saw_sequences(tally: FieldCounts, count: int, style: str, wraps: int) -> None:
     tally.sequences += count
-    tally.spellings[Kind.SEQUENCE].add(style)
-    tally.spellings[Kind.GROUP].add(_wrapping(wraps))
+    tally.spellings[ValueKind.SEQUENCE].add(style)
+    tally.spellings[ValueKind.GROUP].add(_wrapping(wraps))
 
 
-def _plain_texts(tally: Tally, values: Sequence[Any], rows: Rows, style: str, wraps: int) -> None:
+def _plain_texts(tally: FieldCounts, values: Sequence[Any], rows: Rows, style: str, wraps: int) -> None:
     if style in ("text", "bytes"):
-        tally.spellings[Kind.TEXT].add(style)
-    tally.spellings[Kind.ITEM].add(_wrapping(wraps))
+        tally.spellings[ValueKind.TEXT].add(style)
+    tally.spellings[ValueKind.ITEM].add(_wrapping(wraps))
     if len(tally.distinct) < 2:
         tally.distinct.update(list(set(values))[:2])
     tally.texts.offer(np.fromiter(values, dtype=object, count=len(values)), rows)
 
 
-def _numbers(tally: Tally, values: Floats, rows: Rows, style: str, wraps: int) -> None:
+def _numbers(tally: FieldCounts, values: Floats, rows: Rows, style: str, wraps: int) -> None:
     if (gaps := np.isnan(values)).any():
         tally.missing += int(gaps.sum())
-        tally.spellings[Kind.MISSING].update(
+        tally.spellings[ValueKind.MISSING].update(
             "-NaN" if sign else "NaN" for sign in np.unique(np.signbit(values[gaps]))
         )
         values, rows = values[~gaps], rows[~gaps]
     if not len(values):
         return
-    tally.spellings[Kind.ITEM].add(_wrapping(wraps))
+    tally.spellings[ValueKind.ITEM].add(_wrapping(wraps))
     tally.numbers.offer(values, rows)
     if len(tally.distinct) < 2:
         tally.distinct.update((values.min(), values.max()))
     whole = values == np.rint(values)
     if not whole.all():
-        tally.spellings[Kind.FRACTION].add(style)
+        tally.spellings[ValueKind.FRACTION].add(style)
     if whole.any():
-        tally.spellings[Kind.WHOLE].add(style)
+        tally.spellings[ValueKind.WHOLE].add(style)
         tally.wholes.offer(values[whole] + 0.0, rows[whole], by_value=True)
         zeros = values[values == 0]
         tally.zeros += len(zeros)

@@ -1,4 +1,4 @@
-"""Exact confidence bounds on a binomial chance. docs/statistics.md has the proof."""
+"""Exact confidence bounds on a binomial chance."""
 
 from typing import Any
 
