@@ -25,6 +25,7 @@ TESTS_FAILED = 1
 def caught_by(copy, tests):
     """The first test that fails in the copy, or None."""
     command = [sys.executable, "-m", "pytest", "-x", "-q", "--tb=no", "-p", "no:cacheprovider", *tests]
+    command += ["-m", "slow or not slow"]
     environment = os.environ | {"PYTHONPATH": str(copy)}
     done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
     if done.returncode not in (0, TESTS_FAILED):

@@ -53,11 +53,14 @@ class Case:
     delta: float = 0.0
     scalar: bool = True
     on_bits: bool = False
+    epsilon: float = 1.0
 
 
 HALVES = ([1.0] * 5 + [0.0] * 5, [0.0] * 5 + [1.0] * 5)
 CASES = [
     Case("Laplace(1)", "textbook-laplace", (0.0, 1.0), (0.980, 0.994)),
+    Case("Laplace(1), shift 7", "textbook-laplace", (0.0, 7.0), (6, 6), epsilon=7.0),
+    Case("Laplace(1), shift 8", "textbook-laplace", (0.0, 8.0), (7, 7), epsilon=8.0),
     Case("Gaussian(3.7307), delta 1e-5", "textbook-gaussian", (0.0, 1.0), (0.575, 0.74), delta=1e-5),
     Case(
         "100 x Laplace(1), shift .01",
@@ -80,7 +83,7 @@ def ours(case, samples, seed):
     start = time.process_time()
     result = madp_audit.audit(
         TARGETS[case.target].function,
-        epsilon=1.0,
+        epsilon=case.epsilon,
         delta=case.delta,
         pairs=[case.pair],
         samples=samples,

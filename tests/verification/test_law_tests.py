@@ -238,7 +238,15 @@ def test_code_with_a_smaller_domain_is_verified_on_that_domain_alone(code):
     on_pair = audit(code, epsilon=1, declared=SCALAR, pairs=[(0.0, 1.0)], **QUICK)
     assert (on_domain.verdict, on_pair.verdict) == (Verdict.VERIFIED, Verdict.NOT_REFUTED)
     assert "`neighbours`" in on_pair.notes[-1]
-    assert audit(code, epsilon=1, declared=SCALAR, **QUICK).verdict is Verdict.MISDECLARED
+    everywhere = audit(code, epsilon=1, declared=SCALAR, **QUICK)
+    assert everywhere.verdict is Verdict.MISDECLARED and "`neighbours`" in everywhere.departure
+    assert {clips: "seems to clip", refuses: "the code raises"}[code] in everywhere.departure
+
+
+def test_a_departure_on_a_pair_that_the_user_never_named_names_it_and_the_remedy():
+    result = audit(lambda x, rng, size: clips(x + 5, rng, size) + 5, epsilon=1, declared=SCALAR, **QUICK)
+    assert result.verdict is Verdict.MISDECLARED
+    assert "on the inputs" in result.departure and "`neighbours`" in result.departure
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

@@ -10,6 +10,7 @@ from madp_audit.auditing.declarations.conformance import Conformance
 from madp_audit.auditing.declarations.power import DrawsNeeded, is_built_in, unranked_coordinate
 from madp_audit.auditing.declarations.probing import (
     MOST_PROBES,
+    WHOLE_DOMAIN,
     LawTest,
     Pair,
     Prober,
@@ -20,6 +21,7 @@ from madp_audit.auditing.drawing import Drawer, Reader, keep
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.mechanisms import CustomNoise, Mechanism
+from madp_audit.text import shortened
 
 # Of the law's alpha.
 _PAIR_SHARE, _PROBE_SHARE, _POOLED_SHARE, _PARTS_SHARE = 0.45, 0.25, 0.15, 0.15
@@ -73,6 +75,9 @@ class LawTester:
         for some, joint in [([one], False) for one in drawn] + [(drawn, True)] * bool(drawn):
             test.departure = test.departure or conformance.departure(some, self._pair_alpha, joint=joint)
         if test.departure:
+            if not (self._config.pairs_given or self._config.neighbours):
+                shown = " and ".join(shortened(repr(x)) for x in pair)
+                test.departure = f"on the inputs {shown}, {test.departure}. {WHOLE_DOMAIN}"
             return test
         test.inputs, test.samples = [x for x, _ in drawn], [conformance.values(side)[1] for side in sides]
         test.doubt = self._weakness(pair, test.draws)

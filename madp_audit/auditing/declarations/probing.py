@@ -36,6 +36,7 @@ _SLOWDOWN, _SLOW_SECONDS, _TIMINGS = 100, 0.02, 3
 _TIME_SLACK, _OVERRUN = 1.5, 3.0
 _NO_TIME = "The time did not allow for testing the law on all of its domain. Raise the budget."
 _DOMAIN = "To have it verified, give its domain as `neighbours`."
+WHOLE_DOMAIN = "The declaration covers every input that its law allows. If fewer can occur, give `neighbours`"
 
 
 @dataclass
@@ -171,13 +172,14 @@ class Prober:
             return True
         if probe.size >= _LARGE and possible.all() and _is_float32(values) and not _is_float32(probe.x):
             return False  # the code computes in float32, which cannot hold inputs as large as this
-        beyond_the_claim = self._config.pairs_given and not self._config.neighbours and not probe.given
-        if beyond_the_claim and (
-            outcomes.raised == len(outcomes) or (possible.all() and self._keeps_noise(probe, values))
-        ):
-            test.doubt = test.doubt or f"The code refuses or changes the input {shown}. {_DOMAIN}"
-            return probe.size < _LARGE
-        hint = "" if self._config.neighbours else "; if that input cannot occur, give `neighbours`"
+        guessed, refused = not (self._config.neighbours or probe.given), outcomes.raised == len(outcomes)
+        if guessed and (refused or (possible.all() and self._keeps_noise(probe, values))):
+            if self._config.pairs_given:  # the claim is about those alone
+                test.doubt = test.doubt or f"The code refuses or changes the input {shown}. {_DOMAIN}"
+                return probe.size < _LARGE
+            cause = "raises" if refused else "seems to clip or shift its input"
+            found = f"the code {cause}, and the declared law does not: {found}"
+        hint = f". {WHOLE_DOMAIN}" * guessed
         test.departure = f"on the input {shown}, {found}{hint}"
         return False
 
