@@ -154,8 +154,10 @@ class _LiveAudit:
             return
         number, seconds = drawer.inputs.number(self._config.pairs[0][0]), 0.0
         most = min(rows_that_fit(2, drawer.width), budget.samples * _SHARE_OF_DRAWS_FOR_SHARING)
+        # The calls of a small trial make a draw look far slower than it is, so a short budget allows more.
+        allowed = max(budget.seconds * _SHARE_OF_TIME_FOR_SHARING, min(budget.seconds / 4, 0.5))
         for draws in _DRAWS_TO_SHOW_SHARING:
-            if draws > most or draws * seconds > budget.seconds * _SHARE_OF_TIME_FOR_SHARING:
+            if draws > most or draws * seconds > allowed:
                 return
             drawer.read({number: keep}, draws)
             seconds = drawer.seconds_a_draw

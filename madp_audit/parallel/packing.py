@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, ForwardRef
 
@@ -48,7 +49,9 @@ class _Pickler(cloudpickle.Pickler):
             return super().reducer_override(_without_annotations(value))
 
     def _copy_if_not_importable(self, name: str) -> None:
-        if name == "__main__" or name not in sys.modules or _importable(name.partition(".")[0]):
+        if name == "__main__" or name not in sys.modules:
+            return
+        if _importable(name.partition(".")[0]) and not _outside_its_package(name):
             return
         if name not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -70,3 +73,13 @@ def _importable(package: str) -> bool:
         if hasattr(finder, "find_spec") and (spec := finder.find_spec(package, None)):
             return not spec.has_location or spec.origin == loaded_from
     return False
+
+
+@cache
+def _outside_its_package(name: str) -> bool:
+    """True for a test file that pytest calls `tests.test_x`, where another project has installed `tests`."""
+    package, file = sys.modules.get(name.partition(".")[0]), getattr(sys.modules[name], "__file__", None)
+    if not (file and file.endswith(".py") and getattr(package, "__file__", None)):
+        return False
+    folders = getattr(package, "__path__", ())
+    return bool(folders) and not any(map(Path(file).is_relative_to, folders))

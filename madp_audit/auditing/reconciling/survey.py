@@ -184,7 +184,7 @@ class Survey:
         return field.children.get(folded)
 
     def _sort(self, field: Field, side: int, values: Any, rows: Rows, wraps: int) -> None:
-        """FieldCounts `values` type by type. `wraps` is the number of one-item sequences that were around them."""
+        """Count `values` type by type. `wraps` is the number of one-item sequences that were around them."""
         tally = field.tallies[side]
         if type(values) is np.ndarray and values.dtype.kind in "biuf":
             self._array(field, side, values, rows, wraps)
