@@ -29,6 +29,7 @@ def python(*words):
     return subprocess.run([sys.executable, *words], capture_output=True, text=True, timeout=300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "command"),
     [("learners/__init__.py", "train --episodes 10"), ("learners.py", "theorems"), ("learners.py", "report")],

@@ -50,6 +50,7 @@ def run_pytest(folder, *words):
     return done.returncode, done.stdout + done.stderr, spent
 
 
+@pytest.mark.slow
 def test_a_suite_shares_one_alpha_and_one_seed_with_and_without_xdist(tmp_path):
     (tmp_path / "test_claims.py").write_text(SUITE)
     (tmp_path / "pytest.ini").write_text("[pytest]\nmadp_samples = 5e3\nmadp_alpha = 1e-7\n")

@@ -12,6 +12,7 @@ from madp_audit.mechanisms import Additive, CustomNoise, Laplace
 QUICK = {"samples": 20_000, "alpha": 1e-4, "rng": 0, "workers": 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "verdict"),
     [

@@ -1,5 +1,6 @@
 """dp-accounting's events, in compositions and as claims."""
 
+import copy
 import math
 
 import dp_accounting as dp
@@ -72,7 +73,8 @@ def test_other_events_get_an_upper_bound_from_dp_accounting(truth):
 def test_only_equal_events_are_merged_even_if_others_print_alike():
     def group(rate):
         sizes = np.arange(3000)
-        return dp_event.MixtureOfGaussiansDpEvent(1000.0, sizes, stats.binom.pmf(sizes, 2999, rate))
+        event = dp_event.MixtureOfGaussiansDpEvent(1000.0, [1], [1.0])
+        return unchecked(event, sensitivities=sizes, sampling_probs=stats.binom.pmf(sizes, 2999, rate))
 
     assert repr(group(0.4)) == repr(group(0.6))
     assert [count for _, count in merged([(group(0.4), 1), (group(0.6), 2), (group(0.4), 4)])] == [5, 2]
@@ -129,25 +131,45 @@ def test_other_events_claim_their_whole_curve_and_not_only_its_end(uses):
     assert same_pure_epsilon.counterexample(claim)
 
 
+def unchecked(event, **fields):
+    """From version 0.7, dp-accounting itself refuses to build events with bad fields, or with arrays."""
+    event = copy.copy(event)
+    for name, value in fields.items():
+        object.__setattr__(event, name, value)
+    return event
+
+
 @pytest.mark.parametrize(
     ("event", "message"),
     [
         (dp.UnsupportedDpEvent(), "cannot account for UnsupportedDpEvent"),
-        (dp.GaussianDpEvent(math.nan), "noise_multiplier must be"),
-        (repeated(GAUSSIAN, -1), "count must be"),
-        (sampled(1.5, GAUSSIAN), "sampling_probability must be"),
+        (unchecked(GAUSSIAN, noise_multiplier=math.nan), "noise_multiplier must be"),
+        (unchecked(repeated(GAUSSIAN, 1), count=-1), "count must be"),
+        (unchecked(sampled(0.5, GAUSSIAN), sampling_probability=1.5), "sampling_probability must be"),
         (sampled(0.5, dp.RandomizedResponseDpEvent(0.5, 2)), "Poisson sampling of"),
-        (dp.SampledWithoutReplacementDpEvent(10, 50, GAUSSIAN), "sample_size must be"),
-        (dp.SampledWithoutReplacementDpEvent(10, 5, dp.GaussianDpEvent(0.0)), "refuses"),
         (
+            unchecked(dp.SampledWithoutReplacementDpEvent(10, 5, GAUSSIAN), sample_size=50),
+            "sample_size must be",
+        ),
+        (dp.SampledWithoutReplacementDpEvent(10, 5, dp.GaussianDpEvent(0.0)), "refuses"),
+        pytest.param(
             dp.ComposedDpEvent([sampled(0.5, GAUSSIAN), dp.SampledWithoutReplacementDpEvent(9, 5, GAUSSIAN)]),
             "any one neighbour relation",
+            marks=pytest.mark.slow,
         ),
-        (dp_event.TruncatedSubsampledGaussianDpEvent(-5, 0.1, 3, 1.0), "dataset_size must be"),
-        (dp_event.MixtureOfGaussiansDpEvent(1.0, [0, math.nan], [0.5, 0.5]), "sensitivity of at least 0"),
+        (
+            unchecked(dp_event.TruncatedSubsampledGaussianDpEvent(5, 0.1, 3, 1.0), dataset_size=-5),
+            "dataset_size must be",
+        ),
+        (
+            unchecked(
+                dp_event.MixtureOfGaussiansDpEvent(1.0, [0, 1], [0.5, 0.5]), sensitivities=[0, math.nan]
+            ),
+            "sensitivity of at least 0",
+        ),
         (dp_event.MixtureOfGaussiansDpEvent(1.0, [0, 31], [0.5, 0.5]), "past the limit"),
-        (dp.ZCDpEvent(math.nan), "no valid Renyi"),
-        (dp.ZCDpEvent(-1.0), "no valid Renyi|refuses"),
+        (unchecked(dp.ZCDpEvent(1.0), rho=math.nan), "no valid Renyi"),
+        (unchecked(dp.ZCDpEvent(1.0), rho=-1.0), "no valid Renyi|refuses"),
     ],
 )
 def test_bad_events_are_named(event, message):
@@ -159,6 +181,7 @@ POISSON, FIXED_BATCH = sampled(0.1, GAUSSIAN), dp.SampledWithoutReplacementDpEve
 TREE = dp.SingleEpochTreeAggregationDpEvent(2.0, 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "other", [POISSON, TREE, dp_event.MixtureOfGaussiansDpEvent(2.0, [0, 1], [0.9, 0.1])]
 )
@@ -168,6 +191,7 @@ def test_parts_that_share_no_neighbour_relation_are_refused(other):
         compose(nested, FIXED_BATCH)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "parts", [(POISSON, TREE), (dp.ZCDpEvent(0.1), FIXED_BATCH), (sampled(1.0, GAUSSIAN), FIXED_BATCH)]
 )

@@ -22,6 +22,7 @@ def staircase(epsilon, step=1.0, gamma=0.25, scale=1.0, formula="remainder"):
     return CustomNoise(lambda x: -epsilon * LEVELS[formula](np.abs(x), step, gamma), scale=scale)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("epsilon", "step", "gamma", "scale", "formula"),
     [
@@ -59,6 +60,7 @@ def test_a_spike_counts_however_narrow_but_a_single_point_does_not(half_width, e
     assert 0.999 * epsilon < account(noise, 1.0).epsilon_bounds(0.0).lower <= epsilon
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("claimed", "verdict"), [(1.0, "not_refuted"), (0.99, "violated")])
 def test_an_audit_holds_a_staircase_to_its_true_epsilon(claimed, verdict):
     mechanism = Additive(staircase(1.0), 1.0)

@@ -57,6 +57,7 @@ def test_uses_within_a_sample_count_whatever_the_type_of_their_multiplier(truth,
     assert truth.gaussian(5.0, epsilon) <= 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("noise", "shift"), [(1e-7, 1.0), (1.0, 29.0)])
 def test_a_gaussian_mixture_is_bounded_at_any_scale(truth, noise, shift):
     profile = profile_of(dp.dp_event.MixtureOfGaussiansDpEvent(noise, [0, shift * noise], [0.999, 0.001]))

@@ -31,6 +31,7 @@ class Release:
     total: float
 
 
+@pytest.mark.slow
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(VALUES, min_size=1, max_size=5))
 def test_an_outcome_is_read_the_same_alone_in_a_batch_and_from_another_interpreter(values):

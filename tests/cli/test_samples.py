@@ -89,6 +89,7 @@ def write_beside(header, cell):
     return "samples log.csv --epsilon 1 --alpha 1e-4 --seed 0"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "header", ["side,run,index,noisy", "side,run,count,value", "side,id,value", "side,id,noisy"]
 )

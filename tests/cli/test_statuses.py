@@ -79,6 +79,7 @@ def test_an_error_that_cannot_be_printed_still_exits_2(process, stderr):
     assert (done.returncode, done.stdout) == (2, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "stream", "status"), [("", "pipe", 141), ("--json", "full", 2)])
 def test_a_violation_that_cannot_be_printed_is_saved(process, flags, stream, status):
     done = process(f"-m madp_audit {LEAK} --witness w.json {flags}", stream, stream)
@@ -86,6 +87,7 @@ def test_a_violation_that_cannot_be_printed_is_saved(process, flags, stream, sta
     assert Witness.load("w.json").refutes_claim
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["", f"--python {sys.executable}"])
 def test_a_broken_stderr_does_not_fail_the_prints_of_a_target_in_a_child(process, where):
     Path("chatty.py").write_text(CHATTY)

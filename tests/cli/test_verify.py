@@ -62,6 +62,7 @@ def test_a_users_text_cannot_drive_the_terminal(run):
     assert "\x1b" not in out
 
 
+@pytest.mark.slow
 def test_a_broken_harness_exits_2_with_its_traceback(run):
     status, _, err = run("verify mine.py:broken --epsilon 1 --pair 0 1")
     assert status == 2

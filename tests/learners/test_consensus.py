@@ -21,6 +21,7 @@ def test_only_the_random_graph_changes_over_time():
     assert changing == ["random"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("engine", "episodes"), [("episodes", 300), ("epochs", 10**4)])
 @pytest.mark.parametrize(("graph", "converges"), [("ring", True), ("random", True), ("disconnected", False)])
 def test_agents_learn_the_mean_reward_only_if_connected(graph, converges, engine, episodes):

@@ -65,6 +65,7 @@ def test_an_interrupt_gives_a_bound_and_resuming_counts_each_draw_once(stopped_e
     assert not checkpoint.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "named"),
     [
@@ -84,6 +85,7 @@ def test_resuming_with_other_settings_is_refused(checkpoint, change, named):
     assert checkpoint.read_bytes() == saved
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

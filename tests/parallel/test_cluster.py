@@ -13,6 +13,8 @@ from madp_audit.errors import TargetError, UsageError
 from madp_audit.parallel import cluster as client_side
 from madp_audit.parallel import open_pool
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster():

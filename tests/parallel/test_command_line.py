@@ -87,6 +87,7 @@ def read_to_the_end(terminal):
     return text.decode()
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_progress_and_ctrl_c_gives_the_result_so_far(wait_for, assert_ended, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "120")
@@ -104,6 +105,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_gives_the_result_so_far(wait_for, 
     assert_ended(family)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_result_unless_the_target_changed(wait_for, assert_ended):
     with halfway(wait_for) as (process, family):
         process.kill()
@@ -125,6 +127,7 @@ def test_a_killed_run_resumes_to_the_same_result_unless_the_target_changed(wait_
     assert not CHECKPOINT.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "options", "cause"),
     [("hangs", ["--timeout", "0.5"], "no answer within 0.5 s"), ("crashes", [], "killed by SIGSEGV")],
@@ -142,6 +145,7 @@ def test_a_hang_or_a_crash_is_one_line_and_leaves_no_process(function, options, 
     assert {file.name: file.read_bytes() for file in Path("out").iterdir()} == previous
 
 
+@pytest.mark.slow
 def test_prints_of_a_target_do_not_reach_the_json():
     finished = run("chatty", samples=1000)
     assert json.loads(finished.stdout)["draws"] <= 1000

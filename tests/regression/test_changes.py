@@ -116,6 +116,7 @@ def test_a_law_that_proves_nothing_has_its_outputs_stored(release, accept):
     assert (entry["verdict"], entry["epsilon_upper"], bool(entry["snapshot"])) == ("not_refuted", 1, True)
 
 
+@pytest.mark.slow
 def test_a_law_left_untested_gets_one_more_audit_unless_less_was_asked(release, accept, check, monkeypatch):
     audit = Runner.audit
     release("x + rng.laplace(0, 1, size)", declared=DECLARED)

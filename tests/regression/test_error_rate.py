@@ -41,6 +41,7 @@ def spent(monkeypatch):
     return spent
 
 
+@pytest.mark.slow
 def test_the_shares_of_alpha_add_up_to_alpha(release, accept, check, spent):
     settings = {"names": "ab", "pairs": [[0, 1], [1, 2]], "waiver": "'Known.'", "samples": 1000}
     release(LEAKY, **settings)
@@ -57,6 +58,7 @@ def test_the_shares_of_alpha_add_up_to_alpha(release, accept, check, spent):
     assert 0.8 / 20 < spent["parts"] / ALPHA <= 1 / 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("waiver", "audits"), [(None, 2), ("'Known.'", 1)])
 def test_a_second_audit_has_fresh_draws_and_only_a_share_that_is_unspent(
     waiver, audits, release, accept, check, monkeypatch
@@ -84,6 +86,7 @@ def test_a_witness_on_bits_is_replayed_only_while_bits_count(release, check, spe
     assert (check(), spent["replays"]) == ((0, ["outdated_baseline"]), 0)
 
 
+@pytest.mark.slow
 def test_no_two_purposes_share_draws_even_under_one_seed(release, check, monkeypatch):
     blocks, draw = [], Stream.draw
 
@@ -104,6 +107,7 @@ def test_no_two_purposes_share_draws_even_under_one_seed(release, check, monkeyp
     assert (len(first), len(second), len(first & second)) == (4, 4, 2)
 
 
+@pytest.mark.slow
 def test_an_event_is_chosen_anew_only_once_the_outputs_have_changed(release, accept, check):
     """The baseline's event is made a poor one, which any new choice would beat."""
     release(NOISY)
@@ -132,6 +136,7 @@ def test_stored_counts_come_from_other_draws_than_the_choice(release, accept):
     assert outermost.sum() > 0
 
 
+@pytest.mark.slow
 def test_rows_that_share_noise_are_drawn_singly_for_the_baseline(release, accept, check):
     release("x + np.full(size, rng.laplace(0, 2)) + rng.normal(0, 0.1, size)", samples=1000)
     accept()
@@ -153,6 +158,7 @@ def test_draws_that_repeat_are_not_stored(release, check, monkeypatch):
     assert not Path("privacy-baseline.json").exists()
 
 
+@pytest.mark.slow
 def test_a_seed_in_an_imported_module_is_noticed_without_isolation(release, check):
     release("None", target="'seeded_on_import:f'", samples=2000)
     code = "import random\nr = random.Random(0)\ndef f(x):\n    return r.random()\n"

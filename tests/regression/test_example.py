@@ -20,6 +20,7 @@ def git(*words):
     subprocess.run(["git", *settings, *words], check=True, capture_output=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commit", COMMITS)
 def test_a_commit_turns_the_check_red_and_its_revert_green(commit, cli, check, tmp_path):
     claim, kind = COMMITS[commit]

@@ -120,6 +120,7 @@ def test_the_exact_test_keeps_its_level_and_uses_much_of_it(level):
     assert shifts([0, 50, 30], many, [20, 0, 12], few, level).tolist() == [1, -1, 0]
 
 
+@pytest.mark.slow
 def test_a_second_release_fails_until_it_is_accepted(release, accept, check):
     release("x + rng.laplace(0, 4, size)", samples=2000)
     accept()

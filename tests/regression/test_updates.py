@@ -58,6 +58,7 @@ def test_a_lock_that_is_never_released_is_named(tmp_path, monkeypatch):
         update_baseline(tmp_path / BASELINE, {}, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "status"),
     [

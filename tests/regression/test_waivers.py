@@ -42,6 +42,7 @@ GROWTH = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", GROWTH)
 def test_a_waiver_covers_no_larger_leak(kind, release, accept, check):
     known, larger, settings = GROWTH[kind]
@@ -51,6 +52,7 @@ def test_a_waiver_covers_no_larger_leak(kind, release, accept, check):
     assert check() == (1, ["waived", "leak_rose"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("known", "smaller"), [(laplace(0.01), laplace(0.03)), (laplace(0.01), f"5 + {laplace(0.3)}")]
 )
@@ -79,6 +81,7 @@ def test_a_waiver_covers_no_larger_leak_among_the_neighbours(release, accept, ch
     assert check() == (1, ["waived", "leak_rose"])
 
 
+@pytest.mark.slow
 def test_a_new_waiver_fails_if_it_covers_anything(release, accept, check):
     release(laplace(1), declared=DECLARED)
     accept()
@@ -88,6 +91,7 @@ def test_a_new_waiver_fails_if_it_covers_anything(release, accept, check):
     assert check() == (1, ["waived", "outdated_baseline", "loosened"])
 
 
+@pytest.mark.slow
 def test_a_waiver_that_was_not_needed_covers_no_later_leak(release, accept, check):
     release(laplace(1), declared=DECLARED, waiver=WAIVER)
     accept()
@@ -110,6 +114,7 @@ def test_a_waiver_is_not_new_to_a_baseline_that_recorded_none(release, accept, c
     assert check() == (0, ["waived", "outdated_baseline"])
 
 
+@pytest.mark.slow
 def test_a_request_number_is_not_compared(release, accept, check):
     release("(next(calls), x + rng.laplace(0, 0.3))", waiver=WAIVER, samples=800)
     entry = accept()["a"]

@@ -34,6 +34,7 @@ def results():
     }
 
 
+@pytest.mark.slow
 def test_every_verdict_is_said_in_words(results, tmp_path, open_page):
     path = write_audit_report(tmp_path, results, title="T", command="c", remarks={"lost": "It crashed."})
     claims = json.loads((tmp_path / "report.json").read_text())["claims"]
@@ -49,6 +50,7 @@ def test_every_verdict_is_said_in_words(results, tmp_path, open_page):
     )
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_and_fits_a_phone(tmp_path, open_page):
     result = run(lambda x: x, epsilon=1.0, pairs=[(MARKUP, "w" * 5000 + "\x1b\u202e")], samples=200)
     title, remarks = f"{MARKUP}\u202e", {MARKUP: MARKUP, f"{MARKUP}2": MARKUP}
@@ -94,6 +96,7 @@ def test_the_true_trade_off_lies_between_the_drawn_lines_at_every_rate(epsilon):
     assert np.mean(truth - proved) < 0.002
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", [laplace, LAPLACE])
 def test_an_epsilon_near_the_largest_float_is_still_drawn(mechanism, tmp_path):
     result = run(mechanism, samples=300, epsilon=1e308, pairs=[(0, 1)])

@@ -17,6 +17,8 @@ from madp_audit.verification.verdict import Verdict
 SMALL = replace(design.QUICK, seeds=2, episodes=10**3, growth=4.0, draws=4800, loss_draws=300, bit_draws=3000)
 SCOPES = ("all agents", "one agent", "all agents, one changed component")
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

@@ -6,6 +6,7 @@ Alpha is large, since only then can a few hundred audits tell it from one and a 
 import math
 
 import numpy as np
+import pytest
 from scipy import stats
 
 from madp_audit import Local, Verdict, audit
@@ -25,6 +26,7 @@ def byte_halves(x, rng, size):
     return 2 * rng.integers(128, size=size) + response(x % 2, rng, size)
 
 
+@pytest.mark.slow
 def test_mechanisms_at_their_claim_are_accused_no_more_often_than_alpha():
     cases = [
         (laplace, {"pairs": [(0.0, 1.0)]}, 30),
@@ -42,6 +44,7 @@ def test_mechanisms_at_their_claim_are_accused_no_more_often_than_alpha():
     assert np.median([result.epsilon_lower for result in results]) > 0.7
 
 
+@pytest.mark.slow
 def test_choosing_among_many_events_on_pure_noise_accuses_no_more_often_than_alpha():
     """If the draws that chose the event also certified it, nearly every one of these would be accused."""
     options = {"epsilon": 0, "pairs": [(0, 1)], "samples": 450, "alpha": 0.05, "floats": "skip"}

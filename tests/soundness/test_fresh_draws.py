@@ -66,6 +66,7 @@ def test_a_replay_counts_the_same_way_round_on_new_draws(flip):
     assert all_distinct()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("epsilon", [0.2, 1.5])
 def test_no_stage_of_a_search_or_of_a_laws_test_repeats_a_draw(epsilon):
     pairs, law = [(0.0, 1.0), (1.0, 2.0), (5.0, 5.0)], Additive(Laplace(1.0), 1.0)
@@ -73,6 +74,7 @@ def test_no_stage_of_a_search_or_of_a_laws_test_repeats_a_draw(epsilon):
     assert all_distinct()
 
 
+@pytest.mark.slow
 def test_a_resumed_audit_counts_no_block_twice(tmp_path):
     def interrupt(update):
         if update.stage == "certifying" and update.done > 7000:

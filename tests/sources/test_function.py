@@ -130,6 +130,7 @@ def test_a_target_says_whether_it_can_be_copied_to_workers(rng):
     assert not make_target(lambda x: rng.random()).travels
 
 
+@pytest.mark.slow
 def test_the_fingerprint_follows_captured_values_and_aux():
     def fingerprint(scale, aux=None):
         return make_target(lambda x: x * scale, aux=aux).fingerprint()

@@ -65,7 +65,10 @@ def test_a_batched_target_is_seeded_and_may_raise(write):
         ("def f(x): return 'a' * 2**21", TargetError, "past the limit"),
     ],
 )
-def test_failures_are_named_and_leave_no_process(source, error, message, bare_python, write, rng):
+def test_failures_are_named_and_leave_no_process(
+    source, error, message, bare_python, write, rng, monkeypatch
+):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     write("m.py", source)
     before = set(psutil.Process().children())
     with pytest.raises(error, match=message):

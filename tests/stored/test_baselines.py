@@ -83,6 +83,7 @@ def test_version_1_shows_a_loss_of_power_where_it_can_be_sure(samples, drawn, no
     assert bool(changed_power(before, today)) == fails
 
 
+@pytest.mark.slow
 def test_version_2_opens_whole_and_passes_on_its_code(tmp_path):
     shutil.copytree(HERE / "v2", tmp_path, dirs_exist_ok=True)
     stored = json.loads((tmp_path / BASELINE).read_text())["claims"]

@@ -34,6 +34,7 @@ def combined(inner):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=10, derandomize=True, deadline=None, database=None)
 @given(st.recursive(NUMBERS, combined, max_leaves=5), st.sampled_from([5, 60, 2200]))

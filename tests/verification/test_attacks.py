@@ -126,6 +126,7 @@ def test_a_planted_leak_is_found_and_its_stored_witness_finds_it_again(name, tmp
     assert replay(Witness.load(tmp_path / "witness.json"), LEAKS[name], rng=0).verdict is Verdict.VIOLATED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LEAKS)
 def test_equal_inputs_show_no_leak(name):
     result = audit(LEAKS[name], epsilon=0.0, pairs=[(1, 1)], samples=600, alpha=1e-4, rng=0, floats="fail")

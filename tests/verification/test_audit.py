@@ -202,6 +202,7 @@ def test_a_stream_that_repeats_certifies_nothing(stream):
     assert "repeats" in str(result)
 
 
+@pytest.mark.slow
 def test_the_dtype_of_a_batch_is_no_outcome_of_its_rows():
     def clamped(x, rng, size):
         return np.array([max(0, value) for value in x - 3 + rng.laplace(size=size)])
@@ -258,6 +259,7 @@ def test_bad_arguments_are_refused_before_any_draw(change, cause):
         audit(lambda x: pytest.fail("drawn"), **{"epsilon": 1, "pairs": UNIT, **change})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("epsilon", "verdict"), [(0.5, "not_refuted"), (0.01, "violated")])
 def test_a_threshold_that_a_batch_shares_is_drawn_anew_for_each_row(epsilon, verdict, seed):

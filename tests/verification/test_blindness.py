@@ -37,6 +37,7 @@ def test_calls_that_nearly_all_raise_are_inconclusive(when):
     assert "RuntimeError: no budget is left" in result.notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", [None, -1.0, RuntimeError("no budget is left")])
 @pytest.mark.parametrize("allowed", [20, 100, 1500])
 def test_code_that_turns_to_one_answer_is_inconclusive(refusal, allowed):

@@ -40,6 +40,7 @@ def stamped_batches(stamp, scale):
     return release
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stamp", STAMPS)
 def test_a_stamp_on_each_call_changes_no_verdict(stamp):
     sound, leaky = (audit(stamped(STAMPS[stamp], scale), pairs=UNIT, **QUICK) for scale in (1.1, 0.5))
@@ -47,6 +48,7 @@ def test_a_stamp_on_each_call_changes_no_verdict(stamp):
     assert sound.epsilon_lower > 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stamp",
     [
@@ -106,6 +108,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scale", "verdict"), [(1.1, Verdict.NOT_REFUTED), (0.3, Verdict.VIOLATED)])
 @pytest.mark.parametrize("where", ["interpreter", "program"])
 def test_a_counter_in_another_process(tmp_path, monkeypatch, where, scale, verdict):

@@ -42,6 +42,7 @@ def test_other_noise_than_declared_is_never_verified_even_within_the_claim(lapla
     assert audit(laplace(scale), epsilon=3, declared=SCALAR, **QUICK).verdict is Verdict.MISDECLARED
 
 
+@pytest.mark.slow
 def test_two_coordinates_with_one_noise_are_named(laplace):
     def shared(x, rng, size):
         noise = laplace(30.0)(np.zeros(30), rng, size)
@@ -108,6 +109,7 @@ def test_a_listed_input_that_the_law_leaves_out_prevents_a_proof():
     assert result.epsilon_upper is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sensitivity", "verdict"), [(1.5, Verdict.NOT_REFUTED), (3**0.5, Verdict.VERIFIED)])
 def test_a_proof_covers_the_neighbours_that_were_not_tried_too(sensitivity, verdict):
     three_bits = Queries(10, sensitivity=3, low=0, high=1)
@@ -137,6 +139,7 @@ def test_a_cautious_sensitivity_accuses_nobody(laplace):
     assert (result.verdict, result.epsilon_upper) == (Verdict.NOT_REFUTED, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("on_grid", "verdict"), [(True, Verdict.VERIFIED), (False, Verdict.NOT_REFUTED)])
 def test_a_histogram_of_whole_counts(on_grid, verdict):
     def histogram(x, rng, size):
@@ -148,6 +151,7 @@ def test_a_histogram_of_whole_counts(on_grid, verdict):
     )
 
 
+@pytest.mark.slow
 def test_declared_noise_in_another_wrapper_is_still_that_noise():
     result = audit(
         lambda x, rng: pd.Series(x + rng.laplace(size=1)),
@@ -227,6 +231,7 @@ WHOLE_STEPS = Additive(DiscreteLaplace(14.0), 14, norm="l1", shape=(2,), on_grid
 ONE_RECORD = Additive(Laplace(1.0), 1.0, norm="l1", shape=(3,))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "neighbours"),
     [
@@ -242,6 +247,7 @@ def test_a_law_that_fits_only_the_suggested_pairs_does_not_cover_the_relation(la
     assert audit(law, epsilon=1, neighbours=neighbours, **TINY).epsilon_upper is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "neighbours"),
     [
@@ -265,6 +271,7 @@ def test_the_rounding_of_a_pair_is_no_counterexample(laplace):
     assert (exact.verdict, short.verdict) == (Verdict.NOT_REFUTED, Verdict.VIOLATED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [Laplace(1.0), Uniform(1.03)])
 @pytest.mark.parametrize(("kind", "x"), [(np.float32, 1e6), (np.float64, 1e15)])
 @pytest.mark.parametrize(("factor", "verdict"), [(1, Verdict.VERIFIED), (0.7, Verdict.MISDECLARED)])

@@ -98,6 +98,7 @@ SECRETS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SECRETS)
 def test_a_secret_is_found_and_the_stored_witness_finds_it_again(name, tmp_path):
     result = audit(SECRETS[name], epsilon=1, pairs=[(0, 1)], samples=1000, rng=0, workers=1)

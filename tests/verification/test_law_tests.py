@@ -36,6 +36,7 @@ def scaled_by(factor):
 # A declaration only adds tests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("declaration", ["law", "outputs"])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_declaration_leaves_the_audits_own_evidence_as_it_was(declaration, seed):
@@ -50,6 +51,7 @@ def test_a_declaration_leaves_the_audits_own_evidence_as_it_was(declaration, see
     assert with_it.draws <= 4000
 
 
+@pytest.mark.slow
 def test_a_leak_that_only_trees_find_is_found_with_a_declaration_too():
     def tangled(x, rng, size):
         noise = rng.laplace(scale=6, size=(size, 6))
@@ -66,6 +68,7 @@ def test_a_leak_that_only_trees_find_is_found_with_a_declaration_too():
 # The tests must have been able to fail
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "noiseless"),
     [
@@ -154,6 +157,7 @@ ROWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ROWS)
 def test_noise_that_is_wrong_only_as_a_whole_is_misdeclared(fault):
     noise, shape, draw = ROWS[fault]
@@ -165,6 +169,7 @@ def test_noise_that_is_wrong_only_as_a_whole_is_misdeclared(fault):
     assert audit(release, epsilon=1, delta=1e-5, declared=law, **QUICK | {"samples": 1500}).verdict in CAUGHT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "shape"), [(300, ()), (300, (3,)), (150, (4, 5)), (12, (40,))])
 def test_uniform_ranks_fail_no_more_often_than_alpha(rows, shape):
     rng = np.random.default_rng(0)
@@ -194,6 +199,7 @@ def test_noise_that_fails_elsewhere_in_the_domain_is_misdeclared(factor):
     assert "on the input" in result.departure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("law", "fails_on", "inputs"),
     [
@@ -249,6 +255,7 @@ def test_a_departure_on_a_pair_that_the_user_never_named_names_it_and_the_remedy
     assert "on the inputs" in result.departure and "`neighbours`" in result.departure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
 @pytest.mark.parametrize(
     "law",
@@ -288,12 +295,14 @@ def elsewhere(fault):
     return release
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "width"), [(lambda noise: 0, 60), (lambda noise: -noise[:, 1], 5)])
 def test_a_fault_on_one_coordinate_of_large_inputs_is_misdeclared(fault, width):
     law = Additive(Laplace(1.0), 1.0, norm="l1", shape=width)
     assert audit(elsewhere(fault), epsilon=1, declared=law, **QUICK).verdict is Verdict.MISDECLARED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("factor", "verdict"), [(0.5, Verdict.MISDECLARED), (1, Verdict.VERIFIED)])
 def test_one_coordinate_is_tested_although_memory_holds_few_draws(monkeypatch, factor, verdict):
     monkeypatch.setattr(power, "_MOST_CELLS", 1000)
@@ -323,6 +332,7 @@ def test_a_container_that_depends_on_the_input_is_misdeclared():
     assert "containers" in result.departure
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "example",
     [pd.Series([0, 0], dtype="int32"), pd.DataFrame({"a": [0], "b": np.float32([0])}), np.uint8([0, 0])],
@@ -410,11 +420,13 @@ class Squares(Copies):
         return abs(first - second) <= 1 and max(abs(first), abs(second)) <= 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 3])
 def test_a_mechanism_whose_parts_are_right_is_verified(copies):
     assert audit(Copies(copies, copies), epsilon=1.01, **QUICK).verdict is Verdict.VERIFIED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mechanism", "options"),
     [
@@ -462,6 +474,7 @@ def not_pure():
     return mechanism
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mechanism", [Breaks(1, 1), Narrow(1, 1, scale=50.0), Stretches(Laplace(3.0), 1.0), not_pure()]
 )

@@ -63,6 +63,7 @@ def project(tmp_path, monkeypatch):
     Path("hashed.py").write_text(SOURCE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attack", [one_number, two_numbers])
 def test_a_decoder_takes_local_hashing_from_nothing_to_nearly_its_epsilon(attack):
     options = QUICK | {"epsilon": 2, "samples": 20_000}
@@ -83,6 +84,7 @@ def test_a_useless_attack_hides_no_leak_and_needs_no_replay():
     assert replay(blind.witness, leaky, rng=0).verdict is Verdict.VIOLATED
 
 
+@pytest.mark.slow
 def test_an_attack_sees_the_object_itself_and_leaves_declarations_alone():
     law = Additive(Laplace(1.0), 1.0)
     assert audit(law.__call__, epsilon=1, declared=law, attack=abs, **QUICK).verdict is Verdict.VERIFIED
@@ -95,6 +97,7 @@ def test_an_attack_sees_the_object_itself_and_leaves_declarations_alone():
     assert model.verdict is Verdict.VIOLATED
 
 
+@pytest.mark.slow
 def test_the_witness_of_an_attack_without_a_name_needs_it_again(tmp_path):
     attack = lambda output: one_number(output)  # noqa: E731
     audit(local_hashing, epsilon=1, attack=attack, **QUICK).witness.save(path := tmp_path / "w.json")
@@ -105,6 +108,7 @@ def test_the_witness_of_an_attack_without_a_name_needs_it_again(tmp_path):
         assert_private(local_hashing, epsilon=1, attack=attack, **QUICK)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "where"),
     [
@@ -127,6 +131,7 @@ def test_a_witness_alone_runs_its_attack_only_under_the_rule_for_targets(project
         replay("w.json", "hashed.py:report")
 
 
+@pytest.mark.slow
 def test_check_uses_the_attack_and_fails_if_it_is_removed(project, monkeypatch):
     def check(epsilon, attack, *flags):
         claim = f"target = 'hashed.py:report'\nepsilon = {epsilon}\npairs = [[0, 1]]\nsamples = 3000\n"

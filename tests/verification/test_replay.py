@@ -89,6 +89,7 @@ def test_a_witness_with_a_wrong_part_names_itself(saved, key):
         Witness.load(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_repair_whose_batches_share_noise_is_not_accused(laplace, seed):
     def repaired(x, rng, size):

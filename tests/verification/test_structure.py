@@ -52,6 +52,7 @@ RELEASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RELEASES)
 def test_the_bug_is_caught_and_replays_and_its_repair_passes(name):
     kind, samples, release = RELEASES[name]

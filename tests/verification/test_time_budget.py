@@ -48,12 +48,14 @@ def stall_once(at, seconds):
     return SimpleNamespace(slowness=lambda now: 1, stall=lambda now: left.pop() if left and now >= at else 0)
 
 
+@pytest.mark.slow
 def test_a_slow_first_call_costs_no_draws(clock):
     undisturbed = certifying_draws(clock, stall_once(0, 0))
     clock.now = 0.0
     assert certifying_draws(clock, stall_once(0, 500)) > 0.95 * undisturbed > 60_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("at", [0.005, 0.1, 1, 3, 6.5, 7.5, 12])
 def test_certification_gets_its_share_after_a_stall_at_any_time(clock, at):
     assert certifying_draws(clock, stall_once(at, 45)) > 20_000

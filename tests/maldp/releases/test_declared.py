@@ -76,6 +76,7 @@ def test_the_upper_bound_covers_a_nearer_pair_that_leaks_more(trained, monkeypat
     assert bounds.lower + 0.01 < leaked <= bounds.upper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", ["piecewise", "randomized-response"])
 def test_one_coordinate_is_not_accused_of_the_loss_of_its_whole_range(trained, noise):
     release = release_of(trained(noise=noise))

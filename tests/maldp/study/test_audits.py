@@ -38,6 +38,7 @@ def test_the_honest_learner_is_verified(name):
     assert result.epsilon_lower <= 0.98 < result.epsilon_upper <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Gaussian, exact", "Laplace, exact"])
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_bug_planted_in_the_learners_noise_is_caught(monkeypatch, name, bug):
@@ -56,6 +57,7 @@ def test_a_third_of_the_noise_refutes_the_claim_from_the_draws_alone(monkeypatch
     assert result.epsilon_lower > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Gaussian, exact", "Laplace, exact"])
 def test_a_calibration_that_is_two_percent_short_is_refuted(monkeypatch, name):
     scale = DiameterScale.scale
@@ -82,6 +84,7 @@ def test_the_bits_of_uniform_noise_leak_to_one_who_knows_the_sampler():
     assert on_bits.float_epsilon_lower > 3 > on_bits.epsilon_lower
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_numbers_on_any_number_of_workers():
     learners = [BY_NAME["Gaussian, private rewards"], BY_NAME["No noise"]]
 

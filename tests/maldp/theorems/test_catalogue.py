@@ -21,6 +21,7 @@ def verdicts(theorems, claim):
     return {check.setting: check.verdict for check in theorems.checks if check.id == claim}
 
 
+@pytest.mark.slow
 def test_every_claim_gets_verdicts_and_something_to_look_at(quick):
     assert [topic.id for topic in quick.topics] == list(CLAIMS)
     for topic in quick.topics:
@@ -31,6 +32,7 @@ def test_every_claim_gets_verdicts_and_something_to_look_at(quick):
     assert "exponent of C" in to_text(quick, details=True) and "exponent of C" not in to_text(quick)
 
 
+@pytest.mark.slow
 def test_large_effects_are_found(quick):
     assert verdicts(quick, "gaussian-vs-laplace")["exact, all dimensions and horizons"] == "contradicted"
     assert verdicts(quick, "uniform-regret")["exact"] == "contradicted"
@@ -38,12 +40,14 @@ def test_large_effects_are_found(quick):
     assert set(verdicts(quick, "confidence-set").values()) == {"supported"}
 
 
+@pytest.mark.slow
 def test_a_disconnected_graph_is_reported_as_not_converging(quick):
     outcomes = {setting.split()[0]: verdict for setting, verdict in verdicts(quick, "consensus").items()}
     assert outcomes["disconnected"] == "contradicted"
     assert "contradicted" not in (outcomes["ring"], outcomes["random"])
 
 
+@pytest.mark.slow
 def test_one_claim_on_two_workers_gives_the_same_numbers(quick):
     command = [sys.executable, "-m", "madp_audit", "theorems", "--quick", "--only", "action-rule"]
     done = subprocess.run([*command, "--workers", "2", "--json"], capture_output=True, text=True, check=True)

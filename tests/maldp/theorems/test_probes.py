@@ -16,6 +16,7 @@ def watched(probe_type, setup, episodes, seeds):
     return probe.results(), snapshots
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("calibration", ["exact", "textbook"])
 @pytest.mark.parametrize("noise", ["none", "gaussian", "laplace", "uniform", "bounded-laplace"])
 def test_the_theoretical_bonus_covers_theta_and_is_optimistic(noise, calibration):

@@ -27,6 +27,7 @@ def verdict(*tests, refutable=True):
     return judge("claim", [Hypothesis("setting", "", tests, "", refutable)], 0.05)[0]
 
 
+@pytest.mark.slow
 def test_a_learner_against_itself_is_supported_no_more_often_than_alpha():
     setup = Setup(agents=1, growth=2)
     regrets = run_training(setup, episodes=10**4, seeds=1024, workers=1).regret[:, -1]
@@ -57,6 +58,7 @@ def test_a_planted_reversal_is_contradicted(exact_arms):
     assert (honest.verdict, planted.verdict) == (Support.SUPPORTED, Support.CONTRADICTED)
 
 
+@pytest.mark.slow
 def test_nothing_is_concluded_while_noise_is_compared_with_noise():
     arms = {
         ("exact", "gaussian", each): CONFIG.arm(epsilon.COMPARED_AT["exact"], epsilon=each * 1e-5)

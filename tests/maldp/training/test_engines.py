@@ -19,6 +19,7 @@ def regrets(noise, engine, epsilon=1.0):
     return run_training(setup, episodes=3000, seeds=64, seed=len(engine), workers=1).regret[:, -1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", NOISES)
 def test_regret_has_the_same_law(noise):
     assert stats.ks_2samp(regrets(noise, "epochs"), regrets(noise, "episodes")).pvalue > 1e-4
@@ -28,6 +29,7 @@ def test_that_comparison_would_notice_a_third_of_the_noise():
     assert stats.ks_2samp(regrets("laplace", "epochs", 3.0), regrets("laplace", "episodes")).pvalue < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("users", [3, 150])
 @pytest.mark.parametrize("noise", NOISES)
 def test_one_epoch_has_the_same_mean_and_spread(noise, users):

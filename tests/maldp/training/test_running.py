@@ -17,6 +17,7 @@ def per_episode(episodes, **choices):
     return training.mean_regret[-1] / episodes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [*NOISES[1:], CustomNoise(stats.logistic())], ids=str)
 def test_every_noise_learns_with_rewards_inside_the_budget(noise):
     # Random play loses about 0.8 an episode.

@@ -51,6 +51,7 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.slow
 def test_a_cell_means_the_same_whatever_its_side_and_company(read, monkeypatch):
     monkeypatch.setattr(files, "PIECE", 8)
     monkeypatch.setattr(delimited, "_FEWEST_LINES", 3)

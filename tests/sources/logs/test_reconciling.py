@@ -56,6 +56,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cause", WRITERS)
 def test_what_a_mechanism_could_also_cause_passes_only_if_two_writers_are_stated(cause):
     sides = logs(*WRITERS[cause])
@@ -113,6 +114,7 @@ def test_the_float_bits_are_audited_at_the_coarser_precision(pair):
     assert (result.float_epsilon_lower or 0) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("low", "epsilon"), [(0.0, 0.02), (0.5, 0.5)])
 def test_rounding_twice_favours_no_digit_and_reaches_no_new_one(low, epsilon):
     """A tenth of the finer numbers are ties, some of them at the ends of the support."""
@@ -210,6 +212,7 @@ HIDING_PLACES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", HIDING_PLACES.values(), ids=HIDING_PLACES)
 def test_a_counter_is_found_wherever_it_stands(write, monkeypatch):
     monkeypatch.setattr(survey, "MOST_FIELDS", 45)
