@@ -23,12 +23,14 @@ if TYPE_CHECKING:
         replay,
     )
     from madp_audit.verification.assertion import assert_private
+    from madp_audit.verification.canaries import CanaryResult, audit_canaries
     from madp_audit.verification.verdict import Verdict
 
 __all__ = [
     "AddRemove",
     "ApproximateDP",
     "AuditResult",
+    "CanaryResult",
     "Command",
     "GaussianDP",
     "Interrupted",
@@ -45,6 +47,7 @@ __all__ = [
     "ZeroConcentratedDP",
     "assert_private",
     "audit",
+    "audit_canaries",
     "audit_samples",
     "privacy_loss",
     "replay",
@@ -58,6 +61,7 @@ _HOMES = (
     "sources",
     "verification",
     "verification.assertion",
+    "verification.canaries",
 )
 
 

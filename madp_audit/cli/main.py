@@ -7,6 +7,7 @@ import typer
 
 from madp_audit import __version__
 from madp_audit.cli.accounting import account, calibrate
+from madp_audit.cli.canaries import canaries
 from madp_audit.cli.check import check, init
 from madp_audit.cli.maldp import report, theorems, train
 from madp_audit.cli.output import FAILED, INTERRUPTED, complain, say, with_guarded_streams
@@ -43,7 +44,7 @@ def overview(
     """
 
 
-for command in (report, verify, samples, account, calibrate, train, theorems, check, init, replay):
+for command in (report, verify, samples, canaries, account, calibrate, train, theorems, check, init, replay):
     app.command()(command)
 
 

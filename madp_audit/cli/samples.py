@@ -86,6 +86,13 @@ def samples(
                         f"the claim is broken if {listed(logs.doubtful)} is part of the output, and not "
                         "otherwise; name each output column with --value"
                     )
-        return replace(result, target=" and ".join(map(name_of, paths)), notes=(*result.notes, *logs.notes))
+        notes = (*_one_run_hint([*(path.name for path in paths), *logs.columns]), *result.notes, *logs.notes)
+        return replace(result, target=" and ".join(map(name_of, paths)), notes=notes)
 
     run_and_show(audit, as_json=as_json, out=out)
+
+
+def _one_run_hint(labels: list[str]) -> list[str]:
+    from madp_audit.sources.logs.names import ONE_RUN_HINT, is_about_canaries
+
+    return [f"{label!r} {ONE_RUN_HINT}." for label in labels if is_about_canaries(label)][:1]

@@ -1,5 +1,6 @@
 """Auditing outputs that were logged."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 
 from madp_audit.auditing.config import MAX_SAMPLES, AuditConfig, Budget
 from madp_audit.auditing.logged import Chunks, Log, Sample, observe_logs
+from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.outcomes import Unread
 from madp_audit.auditing.reconciling import (
     Difference,
@@ -19,18 +21,22 @@ from madp_audit.auditing.reconciling import (
     mostly_failed,
     rewritten,
 )
+from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.auditing.statistics.ledger import Ledger
-from madp_audit.claims import require_alpha
+from madp_audit.claims import GaussianDP, require_alpha
 from madp_audit.errors import UsageError
 from madp_audit.progress import Progress, silent
 from madp_audit.sources.logs import Side
+from madp_audit.text import exact_text, lower_text
 from madp_audit.verification import options
+from madp_audit.verification.canaries import USUAL_DELTA, gaussian_epsilon
 from madp_audit.verification.conclusion import Subject, conclude
 from madp_audit.verification.result import AuditResult
 from madp_audit.verification.verdict import Verdict
 
 _ROWS_A_CHUNK = 2**14
 _MOST_NAMED = 5
+_FEW_RUNS = 5000
 # The outputs may have been drawn from the same seed, and the split must not follow their noise.
 _OWN_STREAM = 0x6D616470
 
@@ -81,6 +87,8 @@ def audit_samples(
     config = AuditConfig(
         stated, [names], Budget(MAX_SAMPLES), require_alpha(alpha), options.require_floats(floats), False
     )
+    for name, side in zip(names, (first, second), strict=True):
+        _require_runs_first(name, side)
     seeds = np.random.SeedSequence(seed, spawn_key=(_OWN_STREAM,)).spawn(2)
     # One NaN turns a whole array of integers into floats, so there a type is no output of the mechanism.
     typed = not any(hasattr(side, "__array__") for side in (first, second))
@@ -124,7 +132,7 @@ class _Audit:
     def of(self, logs: Sequence[Log], samples: Sequence[Sample], found: Sequence[Difference]) -> AuditResult:
         seen = observe_logs(samples, self.config, Ledger(self.config.alpha), self.progress)
         seen.unread |= self.failures
-        seen.notes += _notes(found)
+        seen.notes += [*_notes(found), *_gaussian_estimate(seen)]
         return conclude(seen, Subject(" and ".join(log.name for log in logs)), self.seed)
 
 
@@ -180,6 +188,32 @@ def _notes(found: Sequence[Difference]) -> Iterator[str]:
         yield f"Reconciled: {_listed(others)}."
     if any(each.precision for each in found):
         yield "The float bits were audited after that rounding, so a leak through lower ones is hidden."
+
+
+def _gaussian_estimate(seen: Observations) -> Iterator[str]:
+    """Few runs certify only a small epsilon, and mu says more. It is read off the same counts, at no cost."""
+    real = [finding.evidence for finding in seen.findings if not finding.on_bits]
+    mu = max((evidence.certified(GaussianDP(0.0)) for evidence in real), default=0.0)
+    if mu > 0 and seen.draws <= _FEW_RUNS and not seen.repeat:
+        delta = reference_point(seen.config.claim).delta or USUAL_DELTA
+        yield (
+            f"Certified: mu >= {lower_text(mu)} in Gaussian DP. As an estimate, and no bound: a Gaussian "
+            f"curve with that mu has epsilon {gaussian_epsilon(mu, delta):.3g} at delta {exact_text(delta)}."
+        )
+
+
+def _require_runs_first(name: str, outputs: Any) -> None:
+    """An array whose first axis has length 1 is a single run, however many numbers it holds."""
+    shape: tuple[int, ...] = getattr(outputs, "shape", ())
+    if isinstance(outputs, Side) and len(outputs.shapes) == 1:
+        shape = (outputs.logged_runs + outputs.empty_runs, *next(iter(outputs.shapes)))
+    if len(shape) > 1 and shape[0] == 1 < math.prod(shape):
+        raise UsageError(
+            f"{name} has shape {tuple(shape)}, and the first axis counts runs, so it is 1 run of "
+            f"{math.prod(shape):,} numbers. If each number is from a run of its own, flatten the array. If "
+            "they are scores of one model, they are not independent: use `madp-audit canaries` "
+            "(audit_canaries in Python)"
+        )
 
 
 def _failures(logs: Sequence[Log], survey: Survey, found: Sequence[Difference]) -> Unread:

@@ -59,8 +59,8 @@ def _require_size(name: str, size: int) -> None:
         raise UsageError(f"{name} is past {_FILE_LIMIT}")
 
 
-def read_tables(path: Path, *, alone: bool, named: Collection[str], decimal: str | None) -> dict[str, Table]:
-    """The file's table, under the file's name; or, for a file `alone` with two arrays, one for each side."""
+def read_arrays(path: Path, named: Collection[str], decimal: str | None) -> Arrays:
+    """Each array of the file as a table, or its one table."""
     name = name_of(path)
     try:
         with ExitStack() as stack:
@@ -71,6 +71,13 @@ def read_tables(path: Path, *, alone: bool, named: Collection[str], decimal: str
         raise UsageError(f"cannot read {name}: {error.strerror or error}") from error
     if not arrays:
         raise UsageError(f"{name} holds no array of outputs")
+    return arrays, notes
+
+
+def read_tables(path: Path, *, alone: bool, named: Collection[str], decimal: str | None) -> dict[str, Table]:
+    """The file's table, under the file's name; or, for a file `alone` with two arrays, one for each side."""
+    name = name_of(path)
+    arrays, notes = read_arrays(path, named, decimal)
     if len(arrays) == 1:
         tables = {name: next(iter(arrays.values()))}
     elif alone and len(arrays) == 2 and not any(names.has_role(key) or key in named for key in arrays):

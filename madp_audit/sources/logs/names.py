@@ -25,6 +25,17 @@ STAMP = _words(
     "time timestamp ts date datetime at created started finished clock epoch "
     "id uuid request req seq sequence serial counter"
 )
+# Of one training run, with a row for each canary.
+MEMBER = _words(
+    "member members membership ismember included isincluded include inclusion isin in inout intrain "
+    "intraining intrainingset istrain inserted coin coins mask"
+)
+SCORE = _words("score scores loss losses")
+CANARY = _words("canary canaryid canaryindex canaryidx canaryno")
+ONE_RUN_HINT = (
+    "suggests the scores of one training run. If so, the rows are not independent runs and no bound of "
+    "`samples` is valid: use `madp-audit canaries`"
+)
 
 _ALL = SIDE | set(RUN) | KEY | VALUE
 
@@ -38,6 +49,11 @@ def stem(name: str) -> str:
 
 def has_role(name: str) -> bool:
     return stem(name) in _ALL
+
+
+def is_about_canaries(name: str) -> bool:
+    """Whether a column or a file of this name speaks of canaries, or of members of a training set."""
+    return bool(re.search(r"canar[yi]|member(?!ed)|^(is)?included$|^intrain", stem(name)))
 
 
 def is_value(name: str) -> bool:

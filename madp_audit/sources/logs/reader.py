@@ -12,6 +12,7 @@ from typing import Any
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.progress import Progress, Update, silent
 from madp_audit.sources.logs.files import SPELLED_BYTE, STDIN, name_of, read_tables, require_readable
+from madp_audit.sources.logs.names import ONE_RUN_HINT, is_about_canaries
 from madp_audit.sources.logs.roles import Columns, describe_guesses, find_columns, possible_outputs
 from madp_audit.sources.logs.runs import (
     Numbering,
@@ -42,6 +43,7 @@ class Logs:
     notes: tuple[str, ...]
     doubtful: Sequence[str]
     with_doubtful: Callable[[], list[Side]]
+    columns: Sequence[str]
 
 
 @contextmanager
@@ -54,7 +56,7 @@ def read_logs(
     progress: Progress = silent,
 ) -> Iterator[Logs]:
     """`runs` is how often the mechanism ran on each input; a run without a row has the outcome `{}`."""
-    _require_valid(paths, columns, runs, decimal)
+    require_valid(paths, columns, runs, decimal)
     with ExitStack() as stack:
         tables: list[tuple[str, Table]] = []
         try:
@@ -64,12 +66,21 @@ def read_logs(
                 tables.extend((name, stack.enter_context(closing(table))) for name, table in found.items())
             progress(Update("reading", len(paths), len(paths) + 1))
             logs = _collect(tables, columns, runs, stack)
+        except UsageError as error:
+            if hints := [name for name in _column_names(tables) if is_about_canaries(name)]:
+                raise UsageError(f"{error}. {hints[0]!r} {ONE_RUN_HINT}") from error
+            raise
         except RecursionError as error:
             raise UsageError("a logged output has too many levels of nesting") from error
         yield logs
 
 
-def _require_valid(paths: Sequence[Path], columns: Columns, runs: int | None, decimal: str | None) -> None:
+def _column_names(named: list[tuple[str, Table]]) -> list[str]:
+    """Those of the columns and arrays. A table with one array goes by its path, which says nothing here."""
+    return [each for name, table in named for each in (*table.profiles, *[name] * (name != table.name))]
+
+
+def require_valid(paths: Sequence[Path], columns: Columns, runs: int | None, decimal: str | None) -> None:
     if decimal not in (None, "point", "comma"):
         raise unknown_name("decimal mark", str(decimal), ("point", "comma"))
     if runs is not None and not 1 <= runs <= MAX_RUNS:
@@ -104,7 +115,9 @@ def _collect(named: list[tuple[str, Table]], given: Columns, runs: int | None, s
             other.empty_runs = side.empty_runs
         return others
 
-    return Logs(sides[0], sides[1], tuple(dict.fromkeys(notes)), doubtful, with_doubtful)
+    return Logs(
+        sides[0], sides[1], tuple(dict.fromkeys(notes)), doubtful, with_doubtful, _column_names(named)
+    )
 
 
 def _sides(
