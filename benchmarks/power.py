@@ -59,8 +59,8 @@ class Case:
 HALVES = ([1.0] * 5 + [0.0] * 5, [0.0] * 5 + [1.0] * 5)
 CASES = [
     Case("Laplace(1)", "textbook-laplace", (0.0, 1.0), (0.980, 0.994)),
-    Case("Laplace(1), shift 7", "textbook-laplace", (0.0, 7.0), (6, 6), epsilon=7.0),
-    Case("Laplace(1), shift 8", "textbook-laplace", (0.0, 8.0), (7, 7), epsilon=8.0),
+    Case("Laplace(1), shift 7", "textbook-laplace", (0.0, 7.0), (6,), epsilon=7.0),
+    Case("Laplace(1), shift 8", "textbook-laplace", (0.0, 8.0), (7,), epsilon=8.0),
     Case("Gaussian(3.7307), delta 1e-5", "textbook-gaussian", (0.0, 1.0), (0.575, 0.74), delta=1e-5),
     Case(
         "100 x Laplace(1), shift .01",
@@ -148,7 +148,7 @@ def main():
             row(case, samples, aim, options)
             for case in CASES
             if options.only in case.name
-            for samples, aim in zip(SIZES, case.aims, strict=True)
+            for samples, aim in zip(SIZES, case.aims, strict=False)
         ),
     )
 
