@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from madp_audit.errors import MadpAuditError, TargetError, UsageError
     from madp_audit.neighbours import AddRemove, Local, Numbers, PerUser, Queries, Replace
     from madp_audit.sources import Command
+    from madp_audit.tracing.marking import sampler
     from madp_audit.verification import (
         AuditResult,
         Interrupted,
+        TraceResult,
         Witness,
         audit,
         audit_samples,
         privacy_loss,
         replay,
+        trace,
     )
     from madp_audit.verification.assertion import assert_private
     from madp_audit.verification.canaries import CanaryResult, audit_canaries
@@ -41,6 +44,7 @@ __all__ = [
     "Queries",
     "Replace",
     "TargetError",
+    "TraceResult",
     "UsageError",
     "Verdict",
     "Witness",
@@ -51,6 +55,8 @@ __all__ = [
     "audit_samples",
     "privacy_loss",
     "replay",
+    "sampler",
+    "trace",
 ]
 
 # The quickest to import come first.
@@ -66,6 +72,8 @@ _HOMES = (
 
 
 def __getattr__(name: str) -> Any:
+    if name == "sampler":  # which the traced code imports, and so must be quick
+        return import_module(f"{__name__}.tracing.marking").sampler
     if name in ("accounting", "mechanisms"):
         return import_module(f"{__name__}.{name}")
     for home in _HOMES if name in __all__ else ():

@@ -76,7 +76,11 @@ class Budget:
 
 @dataclass(frozen=True)
 class AuditConfig:
-    """`pairs_given`: the user named the pairs, rather than leaving them to the relation or the law."""
+    """What to test, on which inputs, and for how long.
+
+    pairs_given: the user named the pairs, rather than leaving them to the relation or the law.
+    aims: scores that a trace has aimed at its leads.
+    """
 
     claim: Claim
     pairs: list[tuple[Any, Any]]
@@ -88,6 +92,7 @@ class AuditConfig:
     outputs: list[Any] | None = None
     declared: Mechanism | None = None
     pairs_given: bool = True
+    aims: tuple[Any, ...] = ()
 
     @property
     def listed_inputs(self) -> list[Any]:

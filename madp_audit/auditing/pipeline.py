@@ -71,7 +71,7 @@ class Selection:
 def select(source: Source, config: AuditConfig, share: float = 1.0) -> Selection:
     """Choose a pair and events, which get `share` of alpha. A declared law adds one with its own share."""
     goal = Goal(config.claim, config.alpha * share, source.expected_draws())
-    best, leaky = source.search(AttackSet(config.floats, config.declared), goal)
+    best, leaky = source.search(AttackSet(config.floats, config.declared, config.aims), goal)
     on_bits = tuple(leaky.bit_trials(goal))
     trials = (
         *best.real_trials(goal, share - BITS_SHARE * len(on_bits)),

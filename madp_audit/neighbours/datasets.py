@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
+from random import Random
 from typing import Any
 
 from madp_audit.errors import UsageError
@@ -89,6 +90,37 @@ class _Datasets(OverValues):
         """The largest dataset, as ties at each end of the domain and as unique values."""
         ties = [[value] * self.max_size for value in self._domain.edge_cases[:2]]
         return [*ties, self._domain.spread(self.max_size)]
+
+    def _varied(self, record: Any, rng: Random) -> Any:
+        return self._domain.varied(record, rng)
+
+    def _copy_for_another(self, record: Any, data: list[Any]) -> Any:
+        """A record with the same value, that can stand among the shared ones of `data`."""
+        return record
+
+    def _variations(self, first: list[Any], second: list[Any], rng: Random) -> Iterator[Pair]:
+        start, end = _common_ends(first, second)
+        before, after = first[:start], first[len(first) - end :]
+        own = [data[start : len(data) - end] for data in (first, second)]
+        part, move = rng.choice([part for part in own if part]), rng.random()
+        place = rng.randrange(len(part))
+        if move < 0.45:
+            part[place] = self._varied(part[place], rng)
+        elif move < 0.6:
+            part[:] = [self._varied(record, rng) for record in part]
+        elif move < 0.7:
+            part[:] = (
+                [part[place]] * len(part) if rng.random() < 0.5 else [*part, self._varied(part[place], rng)]
+            )
+        elif move < 0.85:  # fill the groups that the differing records fall in
+            for record in part * rng.choice([1, 1, 4]):
+                before = [*before, self._copy_for_another(record, [*before, *after, *part])]
+        elif before and move < 0.95:
+            changed = rng.randrange(len(before))
+            before = [*before[:changed], self._varied(before[changed], rng), *before[changed + 1 :]]
+        else:
+            before, after = after, before
+        yield before + own[0] + after, before + own[1] + after
 
     def _reductions(self, first: list[Any], second: list[Any]) -> Iterator[Pair]:
         start, end = _common_ends(first, second)
@@ -251,14 +283,25 @@ class PerUser(_Datasets):
     def _user(self, record: Any) -> Any:
         return record[self.user_key if self._keyed else 0]
 
+    def _value(self, record: Any) -> Any:
+        return (
+            {name: field for name, field in record.items() if name != self.user_key}
+            if self._keyed
+            else record[1]
+        )
+
+    def _varied(self, record: Any, rng: Random) -> Any:
+        return self._record(self._user(record), self._domain.varied(self._value(record), rng))
+
+    def _copy_for_another(self, record: Any, data: list[Any]) -> Any:
+        return self._record(max(map(self._user, data)) + 1, self._value(record))
+
     def _is_record(self, record: Any) -> bool:
-        if self._keyed and isinstance(record, dict) and self.user_key in record:
-            value: Any = {name: field for name, field in record.items() if name != self.user_key}
-        elif not self._keyed and isinstance(record, tuple) and len(record) == 2:
-            value = record[1]
+        if self._keyed:
+            fits = isinstance(record, dict) and self.user_key in record
         else:
-            return False
-        return type(self._user(record)) is int and value in self._domain
+            fits = isinstance(record, tuple) and len(record) == 2
+        return fits and type(self._user(record)) is int and self._value(record) in self._domain
 
     def are_neighbours(self, first: Any, second: Any) -> bool:
         if not (self._is_dataset(first) and self._is_dataset(second)):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from functools import cached_property
+from random import Random
 from typing import Any
 
 from madp_audit.errors import UsageError, unknown_name
@@ -151,6 +152,20 @@ class Queries(Neighbours):
         if (Fraction(rounded) - value) * (toward - value) < 0 and low <= toward <= high:
             return math.nextafter(rounded, float(toward))
         return rounded
+
+    def _variations(self, first: Any, second: Any, rng: Random) -> Iterator[Pair]:
+        levels = [_exact(answer) for answer in self._as_list(first)]
+        signs = [(b > a) - (b < a) for a, b in zip(self._as_list(first), self._as_list(second), strict=True)]
+        place, move = rng.randrange(len(levels)), rng.random()
+        if move < 0.3:
+            signs[place] = rng.choice([-1, 0, 1])
+        elif move < 0.5:  # the one answer that moves is another
+            rng.shuffle(signs)
+        else:
+            step = _exact(self.sensitivity) * rng.choice([-1, 1]) * 2 ** rng.randrange(12)
+            levels = [level + step * (move < 0.7 or i == place) for i, level in enumerate(levels)]
+        if any(signs):
+            yield self._moved(levels, signs)
 
     def _reductions(self, first: Any, second: Any) -> Iterator[Pair]:
         moved = [i for i in range(self.length or 0) if first[i] != second[i]]

@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from random import Random
 from typing import Any
 
 from madp_audit.errors import UsageError
@@ -38,6 +39,10 @@ class Neighbours(ABC):
         """Smaller pairs made from `pair`, the smallest first. Repeating this always comes to an end."""
         return self.checked(self._reductions(*pair)) if self.are_neighbours(*pair) else iter(())
 
+    def varied(self, pair: Pair, rng: Random) -> Pair | None:
+        """A pair near `pair`, chosen at random, for a search that climbs. None if this try gave none."""
+        return next(self.checked(self._variations(*pair, rng)), None) if self.are_neighbours(*pair) else None
+
     def chains(self) -> Iterable[Chain]:
         """Long chains of neighbours through the domain, on which to look for a sudden change."""
         return ()
@@ -55,6 +60,9 @@ class Neighbours(ABC):
     def _candidates(self) -> Iterable[Pair]: ...
 
     def _reductions(self, first: Any, second: Any) -> Iterable[Pair]:
+        return ()
+
+    def _variations(self, first: Any, second: Any, rng: Random) -> Iterable[Pair]:
         return ()
 
     def checked(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
@@ -102,6 +110,10 @@ class Local(OverValues):
 
     def are_neighbours(self, first: Any, second: Any) -> bool:
         return first in self._domain and second in self._domain
+
+    def _variations(self, first: Any, second: Any, rng: Random) -> Iterator[Pair]:
+        first, second = rng.sample([first, second], 2)
+        yield first, self._domain.varied(second, rng)
 
     def _candidates(self) -> Iterator[Pair]:
         values = [*self._domain.edge_cases, *(self._domain.members or [])[:MAX_PAIRS]]

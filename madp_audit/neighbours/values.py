@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from itertools import cycle, islice, product
 from numbers import Integral, Real
+from random import Random
 from typing import Any
 
 from madp_audit.errors import UsageError
@@ -119,6 +120,22 @@ class Domain(ABC):
     @abstractmethod
     def spread(self, count: int) -> list[Any]:
         """`count` ordinary values with as few ties as the domain allows."""
+
+    def varied(self, value: Any, rng: Random) -> Any:
+        """Another value, or `value` with a field or its size changed. It may lie outside the domain."""
+        return _crossed(value, rng.choice([*self.edge_cases, *self.spread(16)]), rng)
+
+
+def _crossed(value: Any, other: Any, rng: Random) -> Any:
+    if isinstance(value, dict | tuple | list) and value and rng.random() < 0.8:
+        field = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        changed = dict(value) if isinstance(value, dict) else list(value)
+        changed[field] = _crossed(value[field], other[field], rng)
+        return type(value)(changed)
+    if is_number(value) and is_number(other) and rng.random() < 0.5:
+        near = rng.choice([(value + other) / 2, value + (other - value) / 16, -value])
+        return round(near) if isinstance(value, int) and math.isfinite(near) else near
+    return other
 
 
 def domain_of(values: Any) -> Domain:

@@ -41,7 +41,9 @@ class Entry(Strict):
     waiver: bool | None = None
     witnesses: str | None = None
     effort: Effort | None = None
-    verdict: Literal["verified", "not_refuted", "violated", "misdeclared", "inconclusive"] | None = None
+    verdict: (
+        Literal["verified", "not_refuted", "violated", "overspent", "misdeclared", "inconclusive"] | None
+    ) = None
     epsilon_upper: Annotated[float, BeforeValidator(float), Field(ge=0)] | None
     leak: Leak | None
     other_leaks: list[Leak] = Field(default_factory=list)

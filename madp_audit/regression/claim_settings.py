@@ -96,6 +96,7 @@ class ClaimSettings(Strict):
             samples=self.samples,
             budget=self.budget,
             floats=self.floats,
+            trace="skip",
             python=self.python,
             timeout=self.timeout,
         )

@@ -15,17 +15,18 @@ from madp_audit.sources.child import Child, find_program
 from madp_audit.sources.draws import Draws
 from madp_audit.sources.target import LOADING_GRACE, BatchRaised, CallSettings, Target
 
-_SCRIPT = Path(__file__).with_name("interpreter_script.py")
 _ERRORS = {"usage": UsageError, "batch": BatchRaised, "target": TargetError}
 
 
 class InterpreterTarget(Target):
+    script = Path(__file__).with_name("interpreter_script.py")
+
     def __init__(self, settings: CallSettings, spec: str, python: str) -> None:
         fingerprints.require_spec(spec, settings.folder)
         super().__init__(settings, spec, python)
         self.name = self.spec = spec
-        self._python = find_program(python, settings.folder)
-        self._child = Child([self._python, str(_SCRIPT)], settings.folder, f"{spec} in {python}")
+        self.python = find_program(python, settings.folder)
+        self._child = Child([self.python, str(self.script)], settings.folder, f"{spec} in {python}")
         self._traits: dict[str, bool] = {}
 
     @property
@@ -38,7 +39,7 @@ class InterpreterTarget(Target):
 
     def fingerprint(self) -> str:
         return fingerprints.digest(
-            [self._python, fingerprints.spec_fingerprint(self.name, self.settings.folder, self.settings.aux)],
+            [self.python, fingerprints.spec_fingerprint(self.name, self.settings.folder, self.settings.aux)],
             [],
         )
 
@@ -49,11 +50,8 @@ class InterpreterTarget(Target):
         return self._ask(inputs, rngs, {"turns": turns})
 
     def _ask(self, inputs: Sequence[Any], rngs: Sequence[Any], request: dict[str, Any]) -> Draws:
-        self._load()
         seeds = [rng.integers(2**32, size=4).tolist() for rng in rngs]
-        with self._child.conversation():
-            self._child.send({"inputs": list(map(encode_input, inputs)), "seeds": seeds, **request})
-            replies = list(self._replies())
+        replies = self.request({"inputs": list(map(encode_input, inputs)), "seeds": seeds, **request})
         last = replies[-1]
         if "array" in last:
             array = np.frombuffer(bytearray(base64.b64decode(last["array"])), last["dtype"])
@@ -63,6 +61,13 @@ class InterpreterTarget(Target):
         )
         draws.decoded = decoded if self.settings.attack else None
         return replace(draws, typed=not last.get("unpacked"), traceback=last["traceback"])
+
+    def request(self, request: dict[str, Any]) -> list[dict[str, Any]]:
+        """The script's replies to one request."""
+        self._load()
+        with self._child.conversation():
+            self._child.send(request)
+            return list(self._replies())
 
     def close(self) -> None:
         self._child.close()

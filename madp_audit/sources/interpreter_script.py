@@ -11,7 +11,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 # Replies double as signs of life.
@@ -27,19 +27,22 @@ def _load_beside(path: str) -> Any:
     return sys.modules[name]
 
 
-class _Server:
-    def __init__(self) -> None:
+class Server:
+    """Answers requests. `beat` gives a sign of life."""
+
+    def __init__(self, beat: Callable[[], None]) -> None:
+        self.beat = beat
         self._calling, self._loading = _load_beside("sources/calling"), _load_beside("sources/loading")
-        self._flatten = _load_beside("sources/flatten")
-        self._decode = _load_beside("neighbours/tagged").decode
+        self.flatten = _load_beside("sources/flatten")
+        self.decode = _load_beside("neighbours/tagged").decode
         self._name = ""
 
     def answer(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
         try:
-            yield from self._load(request) if "spec" in request else self._draw(request)
+            yield from self._load(request) if "spec" in request else self.serve(request)
         except self._loading.LoadFailed as error:
             yield {"error": "usage", "message": f"{error} (in {sys.executable})"}
-        except self._flatten.AttackFailed as error:
+        except self.flatten.AttackFailed as error:
             yield {"error": "usage", "message": str(error)}
         except self._calling.WrongBatch as error:
             yield {"error": "target", "message": f"{self._name} {error}"}
@@ -55,13 +58,13 @@ class _Server:
         self._name = request["spec"]
         function = self._loading.load_function(self._name, request["folder"])
         self._attack = request["attack"] and self._loading.load_function(request["attack"], request["folder"])
-        self._caller = self._calling.Caller(function, self._decode(request["aux"]))
-        if self._caller.seedable and not importlib.util.find_spec("numpy"):
+        self.caller = self._calling.Caller(function, self.decode(request["aux"]))
+        if self.caller.seedable and not importlib.util.find_spec("numpy"):
             raise self._loading.LoadFailed(f"{self._name} takes `rng`, which needs numpy")
-        yield {"seedable": self._caller.seedable, "batched": self._caller.batched}
+        yield {"seedable": self.caller.seedable, "batched": self.caller.batched}
 
-    def _draw(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        caller, inputs = self._caller, list(map(self._decode, request["inputs"]))
+    def serve(self, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        caller, inputs = self.caller, list(map(self.decode, request["inputs"]))
         rngs = list(map(self._generator, request["seeds"]))
         x, rng, size = inputs[0], rngs[0], request.get("size")
         if turns := request.get("turns"):
@@ -77,22 +80,22 @@ class _Server:
             yield {"array": content, "dtype": rows.dtype.str, "shape": rows.shape}
 
     def _generator(self, seed: list[int]) -> Any:
-        return importlib.import_module("numpy.random").default_rng(seed) if self._caller.seedable else None
+        return importlib.import_module("numpy.random").default_rng(seed) if self.caller.seedable else None
 
     def _in_parts(self, values: Iterator[Any]) -> Iterator[dict[str, Any]]:
         draws, decoded, due = [], [], time.monotonic() + _REPLY_SECONDS
         for value in values:
-            form, leaves = self._flatten.flatten(value)
+            form, leaves = self.flatten.flatten(value)
             draws.append((form, list(leaves)))
             if self._attack:
-                decoded.append(self._flatten.decode(self._attack, value))
+                decoded.append(self.flatten.decode(self._attack, value))
             if time.monotonic() > due:
                 yield {"draws": draws, "decoded": decoded, "more": True}
                 draws, decoded, due = [], [], time.monotonic() + _REPLY_SECONDS
-        yield {"draws": draws, "decoded": decoded, "traceback": self._caller.traceback}
+        yield {"draws": draws, "decoded": decoded, "traceback": self.caller.traceback}
 
 
-def main() -> None:
+def main(kind: type[Server] = Server) -> None:
     # The target must not see this script's folder, nor touch the two pipes.
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [path for path in sys.path if os.path.realpath(path) != here]
@@ -100,11 +103,15 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
-    server = _Server()
+
+    def send(reply: dict[str, Any]) -> None:
+        replies.write(json.dumps(reply).encode() + b"\n")
+        replies.flush()
+
+    server = kind(lambda: send({"more": True}))
     for line in requests:
         for reply in server.answer(json.loads(line)):
-            replies.write(json.dumps(reply).encode() + b"\n")
-            replies.flush()
+            send(reply)
 
 
 if __name__ == "__main__":

@@ -1,34 +1,23 @@
 """From what the draws showed, and what the accountant proves, to a result."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.statistics.evidence import reference_point, refutes
-from madp_audit.sources import Command
 from madp_audit.verification.blindness import blind_spot, failing_pairs_note, lack_of_power
-from madp_audit.verification.declarations import weigh_declarations
+from madp_audit.verification.declarations import Declared, weigh_declarations
+from madp_audit.verification.options import Subject
 from madp_audit.verification.result import AuditResult, Interrupted
+from madp_audit.verification.traced import Traced
 from madp_audit.verification.verdict import Verdict, decide
 from madp_audit.verification.witness import Witness
 
 _INDEPENDENT = "Each call is an independent draw from a law that depends on its input alone."
 
 
-@dataclass(frozen=True)
-class Subject:
-    """The audited code: its name for people, and what `replay` needs to run it again."""
-
-    name: str
-    spec: str | Command | None = None
-    python: str | None = None
-    aux: Any = None
-    attack: str | None = None
-
-
-def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
+def conclude(seen: Observations, subject: Subject, seed: int, traced: Traced | None = None) -> AuditResult:
     """Raises Interrupted, with the result, if the audit was."""
     config, point = seen.config, reference_point(seen.config.claim)
     findings = [] if seen.repeat and seen.repeat.voids_bounds else seen.findings
@@ -38,13 +27,23 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
         witness = float_witness if float_witness.refutes_claim or not witness else witness
     epsilon_lower = max((finding.evidence.epsilon_lower(point.delta) for finding in real), default=0.0)
     declared = weigh_declarations(seen, epsilon_lower)
+    if traced and config.declared and not (declared.departure or declared.counterexample):
+        declared = _with_exact_check(declared, traced)
+    trace = traced.result if traced and traced.decides else None
+    # A lead keeps a pass back, unless declared outputs have bounded the loss without any help from a law.
+    has_lead = bool(trace and any(not lead.explained for lead in trace.leads))
     counts = bool(witness and (config.floats == "fail" or not witness.on_bits))
     main = (real or findings)[0].evidence if findings else None
     powerless = list(lack_of_power(seen, main))
+    if trace and trace.verdict is Verdict.NOT_REFUTED and any(line.shift for line in trace.lines):
+        powerless = [] if not seen.failing_pairs and seen.total_draws else powerless
+    if trace and has_lead:
+        powerless.insert(0, f"The trace has a lead that the draws did not certify. {trace.leads[0].text}")
     verdict = decide(
         refuted=bool(witness and counts and witness.refutes_claim) or declared.counterexample is not None,
         misdeclared=declared.departure is not None,
-        proved=declared.proved and not seen.unread.cut,
+        overspent=bool(trace and trace.verdict is Verdict.OVERSPENT),
+        proved=declared.proved and not seen.unread.cut and not (has_lead and declared.profile),
         powerless=bool(powerless or seen.unread.cut or seen.repeat),
     )
     result = AuditResult(
@@ -67,12 +66,20 @@ def conclude(seen: Observations, subject: Subject, seed: int) -> AuditResult:
         counterexample=declared.counterexample,
         departure=declared.departure,
         interrupted=seen.interrupted,
+        trace=traced.result if traced else None,
         profile=declared.profile,
         histogram=seen.histogram if real else None,
     )
     if seen.interrupted:
         raise Interrupted(result)
     return result
+
+
+def _with_exact_check(declared: Declared, traced: Traced) -> Declared:
+    if traced.departure:
+        return replace(declared, departure=traced.departure, proved=False)
+    exact = f"On {traced.followed} inputs, a trace saw exactly the declared noise and nothing else."
+    return replace(declared, assumptions=(*declared.assumptions, exact)) if traced.followed else declared
 
 
 def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_bits: bool) -> Witness | None:

@@ -1,15 +1,16 @@
 """Auditing code that can be called, and testing a witness again on it."""
 
 import inspect
+import math
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 from madp_audit.auditing.checkpoint import Checkpoint
-from madp_audit.auditing.config import AuditConfig
+from madp_audit.auditing.config import AuditConfig, Budget
 from madp_audit.auditing.events import Event, count_hits
 from madp_audit.auditing.live import Replay, observe_live
 from madp_audit.auditing.pipeline import Selection
@@ -21,31 +22,40 @@ from madp_audit.neighbours.inputs import encode_input
 from madp_audit.sources import Target
 from madp_audit.sources.fingerprints import digest
 from madp_audit.verification.conclusion import conclude
-from madp_audit.verification.options import Options, seed_of
+from madp_audit.verification.options import Options, require_policy, seed_of
 from madp_audit.verification.result import AuditResult
 from madp_audit.verification.stored_target import stored_attack, stored_target
+from madp_audit.verification.trace_result import TraceResult, TraceWitness, load_witness
+from madp_audit.verification.traced import Traced, TraceJob
+from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Unstored, Witness
 
 Fields = ParamSpec("Fields")
+Result = TypeVar("Result")
 
 # A witness from an early stop was only just significant, so it needs more draws to be so again.
 _MORE_DRAWS, _PLENTY, _FEWEST = 8, 1_000_000, 2000
 _CALLS_TO_TEST_HARNESS = 16
+# Seconds for looking at pairs and for confirming: beside an audit under each policy, and alone.
+_TRACE_SECONDS = {"skip": (0.0, 0.0), "report": (0.2, 1.0), "fail": (10.0, 30.0), "alone": (10.0, 30.0)}
+_SETTLED_SECONDS, _LEAD_SECONDS = 2.0, 6.0
+_TRACE_SHARE = 0.1  # of alpha
 # A replay takes these from its witness, or has no use for them.
 _NOT_FOR_REPLAY = frozenset({"epsilon", "delta", "pairs", "neighbours", "outputs", "checkpoint"})
 
 
 def _with_fields_of(
     kind: Callable[Fields, Options],
-) -> Callable[[Callable[[Options], AuditResult]], Callable[Fields, AuditResult]]:
+) -> Callable[[Callable[[Options], Result]], Callable[Fields, Result]]:
     """Let a function of one Options be called, typed and documented with its fields as the arguments."""
 
-    def decorate(function: Callable[[Options], AuditResult]) -> Callable[Fields, AuditResult]:
+    def decorate(function: Callable[[Options], Result]) -> Callable[Fields, Result]:
         @wraps(function, assigned=("__module__", "__name__", "__qualname__", "__doc__"))
-        def with_fields(*arguments: Fields.args, **keywords: Fields.kwargs) -> AuditResult:
+        def with_fields(*arguments: Fields.args, **keywords: Fields.kwargs) -> Result:
             return function(kind(*arguments, **keywords))
 
-        with_fields.__signature__ = inspect.signature(kind).replace(return_annotation=AuditResult)  # type: ignore[attr-defined]
+        signature = inspect.signature(kind).replace(return_annotation=function.__annotations__["return"])
+        with_fields.__signature__ = signature  # type: ignore[attr-defined]
         return with_fields
 
     return decorate
@@ -77,6 +87,8 @@ def audit(options: Options) -> AuditResult:
         alpha: The chance that anything which the result concludes from the draws is wrong.
         rng: A seed or a numpy Generator. The result records the seed.
         floats: What a leak through the bits of floats does: "report" it, "fail" the claim, or "skip" it.
+        trace: What a trace of the noise does, which takes a few more calls: "report" its spend, "fail" the
+            claim if that is too much, or "skip" it.
         early_stop: Whether to stop at a clear violation, rather than go on to the highest lower bound.
         workers: How many processes draw. By default more are started when that pays.
         scheduler: The address of a Dask scheduler to draw on.
@@ -113,7 +125,122 @@ def run_audit(options: Options) -> AuditResult:
     )
     if saved and saved.seed is not None:
         seed = saved.seed
-    return conclude(observe_live(options.setup(target, (seed, 0)), config, saved), subject, seed)
+    policy, alpha = require_policy("trace", options.trace), config.alpha
+    job = TraceJob(
+        target, subject, config, seed, _trace_seconds(config, policy), policy == "fail", options.progress
+    )
+    traced = None
+    if policy == "fail":
+        config = replace(config, alpha=alpha * (1 - _TRACE_SHARE))
+        traced = replace(job, config=replace(config, alpha=alpha * _TRACE_SHARE)).beside_audit(
+            options.isolate
+        )
+        config = _after_trace(config, traced, options) if traced else config
+    seen = observe_live(options.setup(target, (seed, 0)), config, saved)
+    seen.config = replace(seen.config, alpha=alpha)
+    if policy == "report" and not seen.interrupted:
+        pairs = [finding.pair for finding in seen.findings[:1] if len(config.pairs) > 1] + config.pairs
+        try:
+            traced = replace(job, config=replace(config, pairs=pairs, pairs_given=False)).beside_audit(
+                options.isolate
+            )
+        except KeyboardInterrupt:
+            seen.interrupted = True
+    return conclude(seen, subject, seed, traced and replace(traced, decides=policy == "fail"))
+
+
+def _trace_seconds(config: AuditConfig, policy: str) -> tuple[float, float]:
+    """How long a trace beside an audit may look at pairs, and confirm."""
+    looking, confirming = _TRACE_SECONDS[policy]
+    return min(looking, config.budget.seconds / 4), min(confirming, config.budget.seconds / 2)
+
+
+def _after_trace(config: AuditConfig, traced: Traced, options: Options) -> AuditConfig:
+    """The audit starts on the pairs that the trace suspects, and is short if the claim has failed already."""
+    settled = traced.result.verdict is Verdict.OVERSPENT and config.early_stop
+    budget = Budget(
+        config.budget.samples, min(config.budget.seconds, _SETTLED_SECONDS if settled else math.inf)
+    )
+    # A checkpoint knows its pairs by their number.
+    new = [pair for pair in traced.suspects if config.neighbours and not options.checkpoint]
+    return replace(config, pairs=[*new, *config.pairs], aims=traced.aims, budget=budget)
+
+
+@_with_fields_of(Options)
+def trace(options: Options) -> TraceResult:
+    """Read a program's privacy loss from the noise that a few runs add, line by line.
+
+    It records a run on one input, hands the same noisy values to a run on the other, and composes how far
+    their inputs moved. The code needs no change. A sign of a leak past the noise is handed to an audit.
+
+    Args:
+        mechanism: As for `audit`, but no Command.
+        epsilon: The claimed epsilon.
+        delta: The claimed delta.
+        claim: Instead of those two, as for `audit`.
+        pairs: Neighbouring inputs, as a list of pairs.
+        neighbours: A relation, in which to climb towards the pair that spends most.
+        aux: Passed to a mechanism that takes `aux`.
+        budget: About how long each step may take: the search, the confirmation, and the audit of a lead.
+        alpha: The chance of a false `overspent` or `violated`.
+        rng: A seed or a numpy Generator.
+        python: Another interpreter to run the mechanism in. It needs numpy, and not this toolkit.
+        timeout: The most seconds that one call may take.
+        isolate: Whether to run in a child process, so that a crash is survived.
+        progress: A function that is called with updates.
+        samples: For the audit of a lead, like the next seven.
+        outputs: As for `audit`.
+        declared: As for `audit`.
+        attack: As for `audit`.
+        floats: As for `audit`.
+        early_stop: As for `audit`.
+        workers: As for `audit`.
+        scheduler: As for `audit`.
+        checkpoint: Not used, as a trace is short.
+        trace: Not used.
+
+    Returns:
+        The verdict, the spend, and its ledger.
+
+    Raises:
+        UsageError: An argument is wrong.
+        TargetError: The mechanism could not be run.
+
+    Example:
+        >>> def total(values, rng):
+        ...     return sum(min(value, 6) for value in values) + rng.laplace(scale=2.0)
+        >>> found = trace(total, epsilon=1.0, pairs=[([1, 9], [1])], rng=0)
+        >>> print(found.verdict, found.epsilon_spent)
+        overspent 3.0
+        >>> found.cause.partition(" moves ")[2]
+        'by 6 and its noise pays for 2.'
+    """
+    return run_trace(options)
+
+
+def run_trace(options: Options) -> TraceResult:
+    target, subject = options.target()
+    config, seed = options.config(target), seed_of(options.rng)
+    half = replace(config, alpha=config.alpha / 2, declared=None)
+    looking, confirming = (
+        _TRACE_SECONDS["alone"] if config.neighbours else (math.inf, _TRACE_SECONDS["alone"][1])
+    )
+    seconds = (config.budget.seconds,) * 2 if config.budget.timed else (looking, confirming)
+    traced = TraceJob(target, subject, half, seed, seconds, True, options.progress).run(options.isolate)
+    result = replace(traced.result, alpha=config.alpha)
+    if result.verdict is Verdict.OVERSPENT or not result.leads:
+        return result
+    limited = options.samples is not None or config.budget.timed
+    budget = Budget(config.budget.samples, config.budget.seconds if limited else _LEAD_SECONDS)
+    aimed = replace(
+        half, pairs=list(traced.suspects), neighbours=None, outputs=None, aims=traced.aims, budget=budget
+    )
+    audited = conclude(observe_live(options.setup(target, (seed, 0)), aimed), subject, seed)
+    if audited.verdict is Verdict.VIOLATED:
+        pair = audited.witness.pair if audited.witness else result.pair
+        return replace(result, verdict=audited.verdict, audit=audited, witness=audited.witness, pair=pair)
+    note = f"An audit of {audited.draws:,} draws an input, aimed at this, did not certify a violation."
+    return replace(result, audit=audited, notes=(*result.notes, note))
 
 
 def _checkpoint(path: Path, target: Target, config: AuditConfig, rng: Any) -> Checkpoint:
@@ -133,7 +260,9 @@ def _checkpoint(path: Path, target: Target, config: AuditConfig, rng: Any) -> Ch
     return Checkpoint(path, settings)
 
 
-def replay(witness: Witness | str | os.PathLike[str], mechanism: Any = None, **options: Any) -> AuditResult:
+def replay(
+    witness: Witness | TraceWitness | str | os.PathLike[str], mechanism: Any = None, **options: Any
+) -> Any:
     """Count a witness's event again on fresh draws, for example to check a fix.
 
     Args:
@@ -145,7 +274,8 @@ def replay(witness: Witness | str | os.PathLike[str], mechanism: Any = None, **o
             The claim, attack, aux and floats default to the witness's, and `samples` to a few times its own.
 
     Returns:
-        A result about this one event, so `not_refuted` says only that this leak is gone.
+        A result about this one event, so `not_refuted` says only that this leak is gone. For the witness
+        of a trace, it is the result of tracing that pair again.
 
     Example:
         >>> from madp_audit import audit
@@ -155,25 +285,32 @@ def replay(witness: Witness | str | os.PathLike[str], mechanism: Any = None, **o
     """
     if unexpected := sorted(_NOT_FOR_REPLAY & options.keys()):
         raise TypeError(f"replay() got an unexpected keyword argument {unexpected[0]!r}")
-    folder = Path() if isinstance(witness, Witness) else Path(witness).parent
-    found = witness if isinstance(witness, Witness) else Witness.load(witness)
-    own = {"claim": found.claim, "aux": found.aux, "floats": found.floats}
+    folder = Path() if isinstance(witness, Witness | TraceWitness) else Path(witness).parent
+    found = witness if isinstance(witness, Witness | TraceWitness) else load_witness(witness)
+    own = {"claim": found.claim, "aux": found.aux, "floats": getattr(found, "floats", "report")}
     given = Options(mechanism, **own | {name: value for name, value in options.items() if value is not None})
     if isinstance(given.aux, Unstored):
         raise UsageError("the witness could not store its aux, so give it again")
     if mechanism is None:
         given = replace(given, mechanism=stored_target(found, folder, given.python))
+    if isinstance(found, TraceWitness):
+        _require_stored(found.pair)
+        return run_trace(replace(given, pairs=[found.pair]))
     if found.needs_attack and given.attack is None:
         given = replace(given, attack=stored_attack(found, folder))
     return run_replay(found, given)
 
 
-def run_replay(witness: Witness, options: Options) -> AuditResult:
-    """Replay against the options' claim and mechanism, whatever the witness names."""
-    if any(isinstance(x, Unstored) for x in witness.pair):
+def _require_stored(pair: tuple[Any, Any]) -> None:
+    if any(isinstance(x, Unstored) for x in pair):
         raise UsageError(
             "the witness holds an input that cannot be rebuilt from JSON, so it cannot be replayed"
         )
+
+
+def run_replay(witness: Witness, options: Options) -> AuditResult:
+    """Replay against the options' claim and mechanism, whatever the witness names."""
+    _require_stored(witness.pair)
     if witness.needs_attack and options.attack is None:
         raise UsageError("the witness's event is about the user's own attack, and none is given")
     if options.samples is None and options.budget is None:

@@ -18,12 +18,22 @@ from madp_audit.neighbours import Neighbours, neighbours_from_json
 from madp_audit.parallel.sweeps import open_pool, require_workers
 from madp_audit.progress import Progress, silent
 from madp_audit.sources import Command, Target, make_target
-from madp_audit.verification.conclusion import Subject
 from madp_audit.zoo import TARGETS, BuiltInTarget
 
-FLOAT_POLICIES = ("report", "fail", "skip")
+POLICIES = ("report", "fail", "skip")
 MAX_PAIRS = 10_000
 MAX_DECLARED_CELLS = 100_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The audited code: its name for people, and what `replay` needs to run it again."""
+
+    name: str
+    spec: str | Command | None = None
+    python: str | None = None
+    aux: Any = None
+    attack: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ class Options:
     alpha: float = 0.05
     rng: Any = None
     floats: str = "report"
+    trace: str = "report"
     early_stop: bool = True
     workers: int | None = None
     scheduler: str | None = None
@@ -135,10 +146,14 @@ def claim_of(epsilon: Any, delta: Any, claim: Any, default: Claim | None = None)
     return default
 
 
+def require_policy(name: str, policy: Any) -> str:
+    if policy not in POLICIES:
+        raise unknown_name(f"setting of {name}", str(policy), POLICIES)
+    return policy
+
+
 def require_floats(floats: Any) -> str:
-    if floats not in FLOAT_POLICIES:
-        raise unknown_name("setting of floats", str(floats), FLOAT_POLICIES)
-    return floats
+    return require_policy("floats", floats)
 
 
 def seed_of(rng: Any) -> int:

@@ -10,6 +10,7 @@ from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import ApproximateDP, Claim, claim_to_json
 from madp_audit.documents import plain
 from madp_audit.text import exact_text, lower_text, upper_text
+from madp_audit.verification.trace_result import TraceResult
 from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Witness
 
@@ -43,6 +44,7 @@ class AuditResult:
         counterexample: How the declared law breaks the claim.
         departure: How the code breaks its declaration.
         interrupted: Whether Ctrl-C ended the audit.
+        trace: What the program's noise pays for, as from `trace`. None if it was not traced.
         profile: The accountant's curve for the declared law.
         histogram: The selection draws in bins of the main event's score, a row for each input.
 
@@ -72,6 +74,7 @@ class AuditResult:
     counterexample: str | None = None
     departure: str | None = None
     interrupted: bool = False
+    trace: TraceResult | None = field(default=None, repr=False)
     profile: "PrivacyProfile | None" = field(default=None, repr=False)
     histogram: NDArray[np.int64] | None = field(default=None, repr=False)
 
@@ -93,8 +96,9 @@ class AuditResult:
         rest = {
             name: value
             for name, value in vars(self).items()
-            if name not in {*document, *witnesses, "profile", "histogram"}
+            if name not in {*document, *witnesses, "trace", "profile", "histogram"}
         }
+        rest["trace"] = self.trace and self.trace.to_json(sites=False)
         return plain(document | rest | {name: found and found.to_json() for name, found in witnesses.items()})
 
     def __str__(self) -> str:
@@ -117,6 +121,7 @@ class AuditResult:
             ("lower bound", lower),
             ("event", self.witness and str(self.witness)),
             ("float bits", self._float_line()),
+            ("trace", self.trace_line()),
             ("counterexample", self.counterexample),
             ("misdeclared", self.departure),
             ("not seen", self.blind_spot),
@@ -125,6 +130,18 @@ class AuditResult:
             ("draws", f"{spent}; alpha {self.alpha:g}; seed {self.seed}"),
         ]
         return [(label, text) for label, text in rows if text]
+
+    def trace_line(self) -> str | None:
+        """What the trace found, in words."""
+        traced = self.trace
+        if traced is None:
+            return None
+        if traced.verdict is Verdict.NOT_REFUTED:
+            return f"spends {traced.spent_text}"
+        if traced.verdict is Verdict.INCONCLUSIVE:
+            return f"cannot be told: {traced.cause}"
+        counted = "" if self.verdict.exit_code == 1 else ", not counted in the verdict"
+        return f"OVERSPENT, {traced.spent_text}{counted}\n{traced.cause}"
 
     def _float_line(self) -> str | None:
         witness = self.float_witness

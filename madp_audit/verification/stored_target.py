@@ -17,7 +17,7 @@ from typing import Any
 from madp_audit.errors import UsageError
 from madp_audit.sources import Command
 from madp_audit.sources.fingerprints import is_installed
-from madp_audit.verification.witness import Witness
+from madp_audit.verification.witness import Replayable, Witness
 
 _LIBRARY_PATH = re.compile(r"/(lib\w*/(python|pypy)\d[\w.]*|node_modules|__pypackages__|[^/]+\.egg)/")
 # What a virtual environment, a conda one and a folder of `pip install --target` have at their top.
@@ -25,7 +25,7 @@ _LIBRARY_MARKS = ("pyvenv.cfg", "conda-meta", "*.dist-info")
 _STANDARD_LIBRARY_MARK = "os.py"
 
 
-def stored_target(witness: Witness, folder: Path, python: Any) -> str:
+def stored_target(witness: Replayable, folder: Path, python: Any) -> str:
     """The built-in or the "file.py:function" to run for a witness that is saved in `folder`.
 
     A module is returned as its file, because an import could find other code than that which was checked.

@@ -8,6 +8,7 @@ class Verdict(StrEnum):
 
     Attributes:
         VIOLATED: A lower bound exceeds the claim.
+        OVERSPENT: The noisy values that a trace saw cost more than the claim.
         MISDECLARED: The draws contradict the law or the outputs that were declared.
         VERIFIED: An upper bound is within the claim, under the listed assumptions.
         INCONCLUSIVE: The audit could have missed a gross leak.
@@ -19,6 +20,7 @@ class Verdict(StrEnum):
     """
 
     VIOLATED = "violated"
+    OVERSPENT = "overspent"
     MISDECLARED = "misdeclared"
     VERIFIED = "verified"
     INCONCLUSIVE = "inconclusive"
@@ -27,16 +29,19 @@ class Verdict(StrEnum):
     @property
     def exit_code(self) -> int:
         """The status of a command that ends with this verdict: 0 for a pass, 1 for a finding, else 3."""
-        if self in (Verdict.VIOLATED, Verdict.MISDECLARED):
+        if self in (Verdict.VIOLATED, Verdict.OVERSPENT, Verdict.MISDECLARED):
             return 1
         return 3 if self is Verdict.INCONCLUSIVE else 0
 
 
-def decide(*, refuted: bool, misdeclared: bool, proved: bool, powerless: bool) -> Verdict:
+def decide(
+    *, refuted: bool, misdeclared: bool, proved: bool, powerless: bool, overspent: bool = False
+) -> Verdict:
     """The first finding that applies decides.
 
     refuted: a lower bound, audited or accounted, exceeds the claim.
     misdeclared: the code's outputs contradict the noise that was declared for it.
+    overspent: a trace that may decide has confirmed that the noise pays for less than the claim needs.
     proved: an upper bound is within the claim.
     powerless: the audit could have missed a gross leak.
     """
@@ -44,6 +49,8 @@ def decide(*, refuted: bool, misdeclared: bool, proved: bool, powerless: bool) -
         return Verdict.VIOLATED
     if misdeclared:
         return Verdict.MISDECLARED
+    if overspent:
+        return Verdict.OVERSPENT
     if proved:
         return Verdict.VERIFIED
     return Verdict.INCONCLUSIVE if powerless else Verdict.NOT_REFUTED

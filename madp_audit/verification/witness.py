@@ -18,13 +18,45 @@ from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.sources import Command
 
-FORMAT_VERSION = 1
+# Version 2 is that of a trace's witness. An audit's is still written as version 1.
+FORMAT_VERSION, NEWEST_VERSION = 1, 2
 _KIND = "witness"
 _LONGEST_INPUT_SHOWN = 160
 
 
+class Replayable:
+    """What the witnesses of an audit and of a trace share."""
+
+    target: Any
+    python: str | None
+    folder: Path
+
+    def replay_command(self, path: str | os.PathLike[str]) -> list[str]:
+        """The words that test this witness again from the current folder, once it is saved at `path`.
+
+        They name any target but a built-in, because a witness alone may not start every target.
+        """
+        words = ["madp-audit", "replay", os.fspath(path)]
+        if isinstance(self.target, Command):
+            words += ["--cmd", str(self.target)]
+        elif ":" in (self.target or ""):
+            words += ["--target", self._from_here(str(self.target))]
+        if attack := self._needed_attack():
+            words += ["--attack", self._from_here(attack)]
+        return words + (["--python", self.python] if self.python else [])
+
+    def _from_here(self, spec: str) -> str:
+        place, _, name = spec.rpartition(":")
+        if place.endswith(".py") and self.folder != Path.cwd():
+            place = os.fspath(self.folder / place).removeprefix(os.getcwd() + os.sep)
+        return f"{place}:{name}"
+
+    def _needed_attack(self) -> str | None:
+        return None
+
+
 @dataclass(frozen=True, eq=False)
-class Witness:
+class Witness(Replayable):
     """The evidence of an audit: an event that is likelier on one input than on its neighbour.
 
     Attributes:
@@ -88,32 +120,15 @@ class Witness:
         first, second = self.pair[::-1] if self.swapped else self.pair
         return Event.from_json(self.stored_event, declared, (first, second))
 
-    def replay_command(self, path: str | os.PathLike[str]) -> list[str]:
-        """The words that test this witness again from the current folder, once it is saved at `path`.
-
-        They name any target but a built-in, because a witness alone may not start every target.
-        """
-        words = ["madp-audit", "replay", os.fspath(path)]
-        if isinstance(self.target, Command):
-            words += ["--cmd", str(self.target)]
-        elif ":" in (self.target or ""):
-            words += ["--target", self._from_here(str(self.target))]
-        if self.needs_attack and self.attack:
-            words += ["--attack", self._from_here(self.attack)]
-        return words + (["--python", self.python] if self.python else [])
-
-    def _from_here(self, spec: str) -> str:
-        place, _, name = spec.rpartition(":")
-        if place.endswith(".py") and self.folder != Path.cwd():
-            place = os.fspath(self.folder / place).removeprefix(os.getcwd() + os.sep)
-        return f"{place}:{name}"
+    def _needed_attack(self) -> str | None:
+        return self.attack if self.needs_attack else None
 
     def __str__(self) -> str:
         counts = self.evidence
         return (
             f"{self.description}\n"
-            f"  {counts.hits:,} of {counts.draws:,} draws on {_shown(self.pair[0])}\n"
-            f"  {counts.other_hits:,} of {counts.other_draws:,} draws on {_shown(self.pair[1])}"
+            f"  {counts.hits:,} of {counts.draws:,} draws on {shown(self.pair[0])}\n"
+            f"  {counts.other_hits:,} of {counts.other_draws:,} draws on {shown(self.pair[1])}"
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -130,10 +145,10 @@ class Witness:
             "counts": asdict(self.evidence),
             "on_bits": self.on_bits,
             "floats": self.floats,
-            "pair": [_encoded(x) for x in self.pair],
+            "pair": [encoded(x) for x in self.pair],
             "swapped": self.swapped,
-            "aux": _encoded(self.aux),
-            "first_draws": first and {"input": _encoded(first.input), **asdict(first.mark)},
+            "aux": encoded(self.aux),
+            "first_draws": first and {"input": encoded(first.input), **asdict(first.mark)},
             "event": self.stored_event,
         }
         return plain(document | ({"attack": self.attack} if self.needs_attack else {}))
@@ -158,7 +173,10 @@ class Witness:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Witness":
         """Read the witness that is saved at `path`. Nothing in it is run."""
-        return cls.from_json(read_document(Path(path), _KIND, FORMAT_VERSION), f"the witness {path}")
+        document = read_document(Path(path), _KIND, NEWEST_VERSION)
+        if document.get("way") == "trace":
+            raise UsageError(f"{path} is the witness of a trace, which only `replay` reads")
+        return cls.from_json(document, f"the witness {path}")
 
 
 def require_replaceable(path: Path) -> None:
@@ -166,13 +184,13 @@ def require_replaceable(path: Path) -> None:
     require_regular_file(path)
     if path.exists() and path.stat().st_size:
         try:
-            read_document(path, _KIND, FORMAT_VERSION)
+            read_document(path, _KIND, NEWEST_VERSION)
         except UsageError as error:
             raise UsageError(f"{error}; it will not be overwritten") from error
 
 
 def _witness_from(document: Any) -> Witness:
-    first, second = map(_decoded, document["pair"])
+    first, second = map(decoded, document["pair"])
     evidence, target, attack = EventCounts(**document["counts"]), document["target"], document.get("attack")
     in_range = 0 <= evidence.hits <= evidence.draws and 0 <= evidence.other_hits <= evidence.other_draws
     shares = 0 < evidence.alpha < 1 and 0 < evidence.weight < 1
@@ -188,7 +206,7 @@ def _witness_from(document: Any) -> Witness:
         bool(document["swapped"]),
         Command(target) if isinstance(target, list) else target,
         document["python"],
-        _decoded(document["aux"]),
+        decoded(document["aux"]),
         document["floats"],
         _first_draws_from(document["first_draws"]),
         attack=attack,
@@ -202,11 +220,11 @@ class Unstored:
     document: Any
 
 
-def _encoded(value: Any) -> Any:
+def encoded(value: Any) -> Any:
     return value.document if isinstance(value, Unstored) else encode_input(value)
 
 
-def _decoded(document: Any) -> Any:
+def decoded(document: Any) -> Any:
     try:
         return decode_input(document)
     except UsageError:
@@ -217,10 +235,10 @@ def _first_draws_from(document: Any) -> FirstDraws | None:
     if document is None:
         return None
     mark = Mark(str(document["digest"]), int(document["draws"]), float(document["log_orders"]))
-    return FirstDraws(_decoded(document["input"]), mark)
+    return FirstDraws(decoded(document["input"]), mark)
 
 
-def _shown(x: Any) -> str:
+def shown(x: Any) -> str:
     text = " ".join(repr(x).split()) if hasattr(x, "shape") else repr(x)
     if len(text) <= _LONGEST_INPUT_SHOWN:
         return text

@@ -1,6 +1,6 @@
 """The families of attacks, from which attacks are fitted and stored scores are read back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from madp_audit.auditing.attacks import (
@@ -17,6 +17,7 @@ from madp_audit.auditing.attacks import (
     tables,
     trees,
 )
+from madp_audit.auditing.attacks.aimed import Aimed
 from madp_audit.auditing.attacks.declared import DeclaredLoss, declared_attack
 from madp_audit.auditing.attacks.decoded import Decoded, decoded_attacks
 from madp_audit.auditing.attacks.family import Attack, Family
@@ -45,16 +46,17 @@ FAMILIES: tuple[Family, ...] = (
 )
 
 _KINDS = {score.kind: score for family in FAMILIES for score in family.SCORES} | {
-    score.kind: score for score in (DeclaredLoss, Decoded)
+    score.kind: score for score in (Aimed, DeclaredLoss, Decoded)
 }
 
 
 @dataclass(frozen=True)
 class AttackSet:
-    """The attacks of one audit: every family, the user's own, and the likelihood ratio of a declared law."""
+    """The attacks of one audit: every family, the user's own, a trace's, and a declared law's."""
 
     floats: str
     declared: "Mechanism | None" = None
+    aims: tuple[Score, ...] = ()
 
     def training(
         self,
@@ -72,7 +74,8 @@ class AttackSet:
         if all(attack.fitted or attack.on_bits for attack in attacks):
             fact = columns.Fact(min(training.outcomes[0].layouts[0].facts))
             attacks.insert(0, Attack(fact, fitted=False, indicator=True))
-        return [*attacks, *decoded_attacks(training, self.fit)]
+        aimed = [Attack(score, fitted=False) for score in self.aims]
+        return [*attacks, *aimed, *decoded_attacks(training, replace(self, aims=()).fit)]
 
     def by_law(self, pair: tuple[Any, Any]) -> Attack | None:
         """The attack that the declared law gives on this pair, if any."""

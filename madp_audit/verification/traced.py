@@ -1,0 +1,155 @@
+"""Tracing code that can be called: from what its runs show to a result."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from madp_audit.auditing.attacks.aimed import Aimed
+from madp_audit.auditing.config import AuditConfig
+from madp_audit.errors import UsageError
+from madp_audit.mechanisms import Additive, Mechanism
+from madp_audit.parallel.sweeps import open_pool
+from madp_audit.progress import Progress, silent
+from madp_audit.sources import Command, Target
+from madp_audit.text import shortened
+from madp_audit.tracing.targets import open_tracer
+from madp_audit.verification.exact_law import departure_from
+from madp_audit.verification.options import Subject
+from madp_audit.verification.spend_ledger import cause_of, leads_of, leaf_name, ledger_of
+from madp_audit.verification.spending import Findings, Search
+from madp_audit.verification.trace_result import TraceResult, TraceWitness
+from madp_audit.verification.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A trace before its leads are audited.
+
+    suspects: the pairs that an audit should look at, and `aims` the attacks for them.
+    departure: how the code departs from its declared law, and `followed` on how many inputs it does not.
+    decides: whether it counts in the verdict of an audit.
+    """
+
+    result: TraceResult
+    suspects: tuple[tuple[Any, Any], ...] = ()
+    aims: tuple[Aimed, ...] = ()
+    departure: str | None = None
+    followed: int = 0
+    decides: bool = False
+
+
+@dataclass(frozen=True)
+class TraceJob:
+    """`seconds` are for looking at pairs and for confirming. `climb` is whether to search past the pairs."""
+
+    target: Target
+    subject: Subject
+    config: AuditConfig
+    seed: int
+    seconds: tuple[float, float]
+    climb: bool = True
+    progress: Progress = silent
+
+    def beside_audit(self, isolate: bool) -> Traced | None:
+        """The trace, where an audit wants it. Whatever goes wrong in it is only reported."""
+        if isinstance(self.subject.spec, Command):
+            return None
+        try:
+            return self.run(isolate)
+        except Exception as error:
+            cause = f"The trace failed: {shortened(f'{type(error).__name__}: {error}', 300)}"
+            claim, name, alpha = self.config.claim, self.subject.name, self.config.alpha
+            verdict = Verdict.INCONCLUSIVE
+            return Traced(
+                TraceResult(
+                    verdict=verdict, claim=claim, target=name, cause=cause, alpha=alpha, seed=self.seed
+                )
+            )
+
+    def run(self, isolate: bool) -> Traced:
+        if not isolate or self.subject.python:
+            return _trace(self)
+        with open_pool(workers=1) as pool:
+            return next(pool.map(_trace, [replace(self, progress=silent)]))
+
+
+def _trace(job: TraceJob) -> Traced:
+    config, tracer = job.config, open_tracer(job.target)
+    if tracer is None:
+        raise UsageError("only a Python function can be traced, not a program; audit its outputs")
+    with closing(tracer):
+        search = Search(tracer, config.claim, config.alpha, job.seed, job.seconds, job.progress)
+        found = search.run(config.pairs, config.neighbours if job.climb else None)
+        law: Mechanism | None = config.declared
+        departure, followed = departure_from(law, config, search.ask) if type(law) is Additive else (None, 0)
+    suspects = [found.worst.pair] if found.worst and not found.worst.fits else []
+    suspects += [spend.pair for spend, _ in found.leads]
+    return Traced(_result(job, found), tuple(suspects), tuple(_aims(found)), departure, followed)
+
+
+def _aims(found: Findings) -> Iterator[Aimed]:
+    for spend, aims in found.leads:
+        for aim in aims:
+            positions = aim["positions"]
+            names = ", ".join(leaf_name(spend, each) for each in positions[:2])
+            names += f" and {len(positions) - 2:,} more" * (len(positions) > 2)
+            if aim["centre"] is not None:
+                name = f"the squared distance of {names} from the output without noise"
+            else:
+                name = names if np.array_equal(aim["weights"], [1.0]) else f"a weighted sum of {names}"
+            if positions:
+                yield Aimed(**aim, name=name)
+
+
+def _result(job: TraceJob, found: Findings) -> TraceResult:
+    worst, subject = found.worst, job.subject
+    leads = tuple(dict.fromkeys(lead for spend, _ in found.leads for lead in leads_of(spend)))
+    shown = worst if found.overspent or not found.leads else found.leads[0][0]
+    lines, sites = ledger_of(shown) if shown else ((), ())
+    doubts = list(found.doubts)
+    if found.untried and job.config.pairs_given and not job.config.neighbours:
+        doubts.append(
+            f"The time ran out with {found.untried:,} of the pairs not traced. Give a larger budget."
+        )
+    if worst and found.overspent:
+        verdict, cause = Verdict.OVERSPENT, cause_of(worst, lines)
+    elif leads or doubts:
+        verdict, cause = Verdict.INCONCLUSIVE, leads[0].text if leads else doubts.pop(0)
+    else:
+        verdict, cause = Verdict.NOT_REFUTED, None
+    told = worst if verdict is not Verdict.INCONCLUSIVE else None
+    witness = None
+    if told and cause:
+        spec = subject.spec if isinstance(subject.spec, str) else None
+        witness = TraceWitness(told.pair, cause, told.epsilon, told.claim, spec, subject.python, subject.aux)
+    notes = [*doubts, *found.notes, *(shown.reading.get("notes", []) if shown else [])]
+    if told and not found.overspent and not told.reading["upper"]:
+        notes.append("No noisy value moved on these pairs, so they say nothing about the size of the noise.")
+    sample = shown.reading.get("sample") if shown else None
+    return TraceResult(
+        verdict=verdict,
+        claim=job.config.claim,
+        target=subject.name,
+        epsilon_spent=float(f"{told.epsilon:.11g}") if told else None,
+        cause=cause,
+        sites=sites,
+        lines=lines,
+        leads=leads,
+        pair=shown.pair if shown else None,
+        sampling=sample and _sampling_text(sample),
+        witness=witness,
+        notes=tuple(notes),
+        pairs_tried=found.pairs,
+        runs=found.runs,
+        alpha=job.config.alpha,
+        seed=job.seed,
+        profile=told.profile if told else None,
+    )
+
+
+def _sampling_text(sample: dict[str, Any]) -> str:
+    kind = "Poisson sampling" if sample["poisson"] else "samples of a fixed size"
+    return f"{kind} at {sample['place']}, at a rate of {sample['rate']:.4g}"
