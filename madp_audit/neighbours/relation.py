@@ -40,7 +40,7 @@ class Neighbours(ABC):
         return self.checked(self._reductions(*pair)) if self.are_neighbours(*pair) else iter(())
 
     def varied(self, pair: Pair, rng: Random) -> Pair | None:
-        """A pair near `pair`, chosen at random, for a search that climbs. None if this try gave none."""
+        """A pair near `pair`, chosen by `rng`, for a search that climbs. None if this try gave none."""
         return next(self.checked(self._variations(*pair, rng)), None) if self.are_neighbours(*pair) else None
 
     def chains(self) -> Iterable[Chain]:

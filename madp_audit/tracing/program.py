@@ -86,7 +86,7 @@ class Program:
         self.hooks, self.places, self.roles = Hooks(function), Places(package_of(function)), Roles()
         self.rng = np.random.default_rng()
         self.runs = 0
-        self.seconds_a_run = 0.0
+        self.seconds_a_run = self.last_seconds = 0.0
         self._call, self._read = call, read
 
     def affords(self, runs: float, seconds: float) -> bool:
@@ -115,7 +115,7 @@ class Program:
             finally:
                 active.tape = self.places.root = None
         form, leaves = self._read(output)
-        seconds = time.perf_counter() - start
+        seconds = self.last_seconds = time.perf_counter() - start
         # The first runs may fill caches.
         self.seconds_a_run = seconds if self.runs < 3 else min(self.seconds_a_run, seconds)
         self.runs += 1

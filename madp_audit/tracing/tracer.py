@@ -14,6 +14,8 @@ from madp_audit.tracing.reading import reading
 from madp_audit.tracing.replaying import follow
 from madp_audit.tracing.tape import Script
 
+_SLOW_SECONDS, _SLOWDOWN, _SECONDS = 0.02, 100, 5.0
+
 
 class Tracer:
     """Reads paths through a program. The arguments are those of `Program`.
@@ -54,8 +56,17 @@ class Tracer:
         return {"aims": list(leads.aims(self.path))}
 
     def _sites(self, inputs: list[Any]) -> dict[str, Any]:
-        """For each input, the law, centre and scale of each number of the output, if that is all it is."""
-        return {"sites": [self._sites_on(x) for x in inputs]}
+        """For each input, the law, centre and scale of each number of the output, if that is all it is.
+
+        It stops where a call gets slow, as the work may grow with the input, and where nothing can be seen.
+        """
+        program, found = self._program, []
+        for x in inputs:
+            found.append(self._sites_on(x))
+            slow = program.last_seconds > max(_SLOW_SECONDS, _SLOWDOWN * program.seconds_a_run)
+            if len(found) > 1 and (slow or not any(found) or not program.affords(2 * len(found), _SECONDS)):
+                break
+        return {"sites": found}
 
     def _sites_on(self, x: Any) -> dict[str, Any] | None:
         program = self._program

@@ -24,7 +24,8 @@ def departure_from(
     if pair is None:
         return None, 0
     most = min(_MOST_INPUTS, _MOST_CELLS // law.limits.size)
-    inputs = [*pair, *(probe.x for probe in probes_of(law, config.neighbours, pair, np.float64, most))]
+    probes = probes_of(law, config.neighbours, pair, np.float64, most)
+    inputs = [*pair, *(probe.x for probe in sorted(probes, key=lambda probe: probe.size))]
     followed = 0
     for x, site in zip(inputs, ask("sites", inputs=inputs).get("sites", []), strict=False):
         centre = law.noise.snap(np.asarray(x, dtype=float)).ravel()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import Claim, claim_from_json, claim_to_json
-from madp_audit.documents import plain, read_document, to_text, write_atomically
+from madp_audit.documents import plain, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.text import aligned, exact_text, upper_text
 from madp_audit.verification.spend_ledger import Lead, Site
@@ -18,6 +18,7 @@ from madp_audit.verification.witness import (
     Witness,
     decoded,
     encoded,
+    read_witness,
     require_replaceable,
     shown,
 )
@@ -107,7 +108,7 @@ class TraceWitness(Replayable):
 
 def load_witness(path: str | os.PathLike[str]) -> "Witness | TraceWitness":
     """Read the witness of an audit or of a trace. Nothing in it is run."""
-    document = read_document(Path(path), "witness", NEWEST_VERSION)
+    document = read_witness(Path(path))
     kind = TraceWitness if document.get("way") == "trace" else Witness
     return kind.from_json(document, f"the witness {path}")
 

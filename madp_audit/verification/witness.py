@@ -173,10 +173,16 @@ class Witness(Replayable):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Witness":
         """Read the witness that is saved at `path`. Nothing in it is run."""
-        document = read_document(Path(path), _KIND, NEWEST_VERSION)
+        document = read_witness(Path(path))
         if document.get("way") == "trace":
             raise UsageError(f"{path} is the witness of a trace, which only `replay` reads")
         return cls.from_json(document, f"the witness {path}")
+
+
+def read_witness(path: Path) -> dict[str, Any]:
+    """The document of an audit's witness or a trace's."""
+    document = read_document(path, _KIND, NEWEST_VERSION)
+    return document if document.get("way") == "trace" else read_document(path, _KIND, FORMAT_VERSION)
 
 
 def require_replaceable(path: Path) -> None:
@@ -184,7 +190,7 @@ def require_replaceable(path: Path) -> None:
     require_regular_file(path)
     if path.exists() and path.stat().st_size:
         try:
-            read_document(path, _KIND, NEWEST_VERSION)
+            read_witness(path)
         except UsageError as error:
             raise UsageError(f"{error}; it will not be overwritten") from error
 

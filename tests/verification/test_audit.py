@@ -109,7 +109,8 @@ def test_no_input_is_drawn_more_often_than_allowed(seedable):
         return x + rng.laplace()
 
     target = counted if seedable else lambda x: counted(x)
-    result = audit(target, epsilon=1, pairs=[(0, 1), (0, 0.5), (1, 1.1)], samples=3000, alpha=1e-4, rng=0)
+    pairs = [(0, 1), (0, 0.5), (1, 1.1)]
+    result = audit(target, epsilon=1, pairs=pairs, samples=3000, alpha=1e-4, rng=0, trace="skip")
     assert 2700 < max(calls.values()) == result.draws <= 3000
     assert calls.total() == result.total_draws
 

@@ -360,6 +360,7 @@ def test_counts_in_float32_are_tested_as_far_as_it_holds_them():
 def test_code_whose_work_grows_with_its_input_is_not_given_huge_ones(monkeypatch):
     clock, largest = SimpleNamespace(now=0.0), []
     monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr("madp_audit.tracing.program.time", SimpleNamespace(perf_counter=lambda: clock.now))
 
     def count(x, rng, size):
         clock.now += 1e-5 + 1e-7 * abs(x)

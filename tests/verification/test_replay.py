@@ -39,7 +39,7 @@ def test_a_replay_with_the_audits_seed_draws_afresh():
         drawn.append(rng.random())
         return x + drawn[-1]
 
-    replay(audit(recorded, epsilon=1, pairs=[(0, 0.5)], rng=3).witness, recorded, rng=3)
+    replay(audit(recorded, epsilon=1, pairs=[(0, 0.5)], rng=3, trace="skip").witness, recorded, rng=3)
     assert len(set(drawn)) == len(drawn)
 
 
