@@ -26,6 +26,7 @@ class Edit(Flag):
     OMIT = auto()  # a key goes if its value is missing
     NUMBERS = auto()  # truths, ints and numbers in text become floats
     DECODE = auto()
+    COMPOSE = auto()  # accents join their letters
     CONTAINERS = auto()  # plain lists and dicts
     RENAME = auto()  # its key becomes text in lower case
     SORT = auto()
@@ -78,6 +79,7 @@ _EDITS = {
     ValueKind.WHOLE: Edit.NUMBERS,
     ValueKind.FRACTION: Edit.NUMBERS,
     ValueKind.TEXT: Edit.DECODE,
+    ValueKind.ACCENTS: Edit.COMPOSE,
     ValueKind.SEQUENCE: Edit.CONTAINERS,
     ValueKind.RECORD: Edit.CONTAINERS,
     ValueKind.KEY: Edit.RENAME,

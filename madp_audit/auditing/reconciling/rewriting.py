@@ -111,9 +111,9 @@ class _Rewrite:
             if (inner := self._within(str(key))) is None:
                 items[key] = value
             elif not (inner._may_go and (Edit.REMOVE in inner._edits or is_missing(value))):
-                items[str(key).casefold() if inner._renames else key] = inner(value)
+                items[text.folded(key) if inner._renames else key] = inner(value)
         if self._sorts:
-            return {key: items[key] for key in sorted(items, key=lambda key: str(key).casefold())}
+            return {key: items[key] for key in sorted(items, key=text.folded)}
         return items
 
     def _object(self, value: Any, stored: dict[str, Any]) -> Any:
@@ -157,6 +157,8 @@ class _Rewrite:
             return 0
         if isinstance(value, bytes) and Edit.DECODE in edits:
             value = value.decode(errors="backslashreplace")
+        if isinstance(value, str) and Edit.COMPOSE in edits:
+            value = text.composed(value)
         if Edit.MASK in edits:
             return 0 if is_number(value) else text.masked(value)
         if Edit.NUMBERS not in edits:

@@ -39,6 +39,7 @@ class ValueKind(Enum):
     WHOLE = "whole numbers"
     FRACTION = "numbers"
     TEXT = "text"
+    ACCENTS = "accents"
     SEQUENCE = "sequences"
     RECORD = "records"
     KEY = "its key"
@@ -130,7 +131,7 @@ class Field:
 
 
 def _folded(place: str | int | None) -> str | int | None:
-    return place.casefold() if isinstance(place, str) else place
+    return text.folded(place) if isinstance(place, str) else place
 
 
 class Survey:
@@ -275,15 +276,13 @@ class Survey:
         tally.spellings[ValueKind.GROUP].add(_wrapping(wraps))
         columns: defaultdict[Field | None, tuple[list[Any], list[Rows]]] = defaultdict(lambda: ([], []))
         for group, own in _grouped(values, rows, list(map(tuple, values))):
-            names = tuple(str(key).casefold() for key in group[0])
+            names = tuple(map(text.folded, group[0]))
             if len(tally.orders) < _MOST_ORDERS or frozenset(names) in tally.orders:
                 orders = tally.orders.setdefault(frozenset(names), set())
                 orders.update([names] if len(orders) < 2 else [])
             for key in group[0]:
                 if (child := self._child(field, str(key))) and child.key:
-                    child.tallies[side].spellings[ValueKind.KEY].add(
-                        repr(str(key)) if isinstance(key, str) else str(key)
-                    )
+                    child.tallies[side].spellings[ValueKind.KEY].add(_spelled(key))
                 items, places = columns[child]
                 items += [value[key] for value in group]
                 places.append(own)
@@ -323,6 +322,12 @@ def _grouped(values: Any, rows: Rows, labels: list[Any]) -> Iterator[tuple[Seque
         yield [values[place] for place in own], rows[own]
 
 
+def _spelled(key: Any) -> str:
+    """The key for a note, with separate accents escaped so that they can be seen."""
+    shown = repr(str(key)) if isinstance(key, str) else str(key)
+    return shown if text.composed(shown) == shown else shown.encode("ascii", "backslashreplace").decode()
+
+
 def _wrapping(wraps: int) -> str:
     return "[" * wraps + "x" + "]" * wraps
 
@@ -351,6 +356,9 @@ def _saw_sequences(tally: FieldCounts, count: int, style: str, wraps: int) -> No
 def _plain_texts(tally: FieldCounts, values: Sequence[Any], rows: Rows, style: str, wraps: int) -> None:
     if style in ("text", "bytes"):
         tally.spellings[ValueKind.TEXT].add(style)
+    if style == text.PLAIN:
+        accented = {value for value in values if not value.isascii()}
+        tally.spellings[ValueKind.ACCENTS].update(*map(text.accent_styles, accented))
     tally.spellings[ValueKind.ITEM].add(_wrapping(wraps))
     if len(tally.distinct) < 2:
         tally.distinct.update(list(set(values))[:2])

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Any
@@ -35,6 +36,23 @@ _PART = re.compile(
 )
 _SEPARATOR = re.compile(r"[\s,;:=|]")
 _LONGEST_STAMP, _LONGEST_LINE = 80, 1000
+
+
+def composed(text: str) -> str:
+    """`text` with each accent joined to its letter."""
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(key: object) -> str:
+    """The text by which the keys of two logs are matched, whatever their case and form of accents."""
+    return composed(str(key).casefold())
+
+
+def accent_styles(text: str) -> list[str]:
+    """How `text` writes its accents, if it has any."""
+    if composed(text) != text:
+        return ["separate characters (NFD)"]
+    return [] if unicodedata.is_normalized("NFD", text) else ["part of their letters (NFC)"]
 
 
 def meaning(text: str) -> tuple[Any, str]:

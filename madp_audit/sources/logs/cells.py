@@ -27,6 +27,8 @@ _WORDS = {"true": True, "false": False} | dict.fromkeys(("", "null", "none", "ni
 _MARKS = {"point": ".", "comma": ","}
 # Numbers that Arrow converts as `parse_number` would: no padded or long whole ones, and none that overflow.
 _PLAIN = r"^-?(0|[1-9]\d{0,14}|\d{1,30}[%s]\d+([eE][+-]?\d\d?)?)$"
+# Digits of any script, or an exponent: R writes 100000 as 1e+05, and numpy writes every number so.
+_COUNT = r"^(\p{Nd}{1,18}|\d(\.\d{1,20})?[eE]\+(0?\d|1[0-5]))$"
 
 
 def packed(items: Sequence[Any]) -> Values:
@@ -40,9 +42,14 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
 
 def counts_in(labels: pa.Array) -> NDArray[np.int64] | None:
     """The labels as whole numbers, if all could number a run."""
-    if labels.null_count or not pc.all(pc.ascii_is_decimal(labels)).as_py():
+    if labels.null_count:
         return None
-    return to_numpy(labels.cast(pa.int64())) if to_numpy(pc.binary_length(labels)).max() < 19 else None
+    if pc.all(pc.ascii_is_decimal(labels)).as_py():
+        return to_numpy(labels.cast(pa.int64())) if to_numpy(pc.binary_length(labels)).max() < 19 else None
+    if not pc.all(pc.match_substring_regex(labels, _COUNT)).as_py():
+        return None
+    counts = list(map(Decimal, labels.to_pylist()))
+    return np.array(list(map(int, counts))) if all(count % 1 == 0 for count in counts) else None
 
 
 class TextCells:

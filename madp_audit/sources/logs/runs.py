@@ -117,7 +117,7 @@ def collect_keyed(table: Table, columns: Columns, sides: list[Side]) -> list[Num
     ends: list[list[Any]] = [[] for _ in sides]
     with closing(Spool[list[Values]]()) as parts:
         for block in table:
-            runs = _run_order(table, block, columns, numbered)
+            runs = _in_run_order(table.labels(block, str(columns.run)), numbered)
             values = _outputs(table, block, columns)
             values = values if _is_floats(values) else packed(as_list(values))
             fields = runs, block.lines, _keys(table, block, columns), values
@@ -144,13 +144,14 @@ def _ranges_of_runs(table: Table, columns: Columns) -> tuple[Values, bool]:
             raise UsageError(f"{table.at(line)}: the run column {columns.run!r} is empty")
         numbered = numbered and counts_in(runs) is not None
         sample += runs.take(np.linspace(0, len(runs) - 1, _SAMPLED_A_BLOCK).astype(int)).to_pylist()
-    order = np.array(list(map(int, sample))) if numbered else packed(list(map(_sortable, sample)))
+    order = _in_run_order(pa.array(sample, pa.string()), numbered)
     return np.sort(order)[_SAMPLED_A_BLOCK::_SAMPLED_A_BLOCK], numbered
 
 
-def _run_order(table: Table, block: Block, columns: Columns, numbered: bool) -> Values:
-    runs = table.labels(block, str(columns.run))
-    return to_numpy(runs.cast(pa.int64())) if numbered else packed(list(map(_sortable, to_numpy(runs))))
+def _in_run_order(runs: pa.Array, numbered: bool) -> Values:
+    """The runs as values that sort as the runs do."""
+    counts = counts_in(runs) if numbered and len(runs) else None
+    return packed(list(map(_sortable, to_numpy(runs)))) if counts is None else counts
 
 
 def _sortable(run: str) -> str:

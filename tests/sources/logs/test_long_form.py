@@ -30,6 +30,18 @@ def test_row_order_changes_nothing(read, monkeypatch):
     assert len(found) == 1
 
 
+@pytest.mark.parametrize("two", ["2e+00", "2.000000000000000000E+00", "\N{FULLWIDTH DIGIT TWO}"])
+def test_run_numbers_count_in_any_spelling(read, two):
+    first, second, notes = read(f"run,side,key,n\n1,a,x,5\n{two},a,x,6\n2,a,y,7\n1,b,x,8\n{two},b,y,9\n")
+    assert (first, second) == ([{"x": 5}, {"x": 6, "y": 7}], [{"x": 8}, {"y": 9}])
+    assert "--runs 2" in notes
+
+
+def test_a_run_with_a_fraction_is_not_rounded_into_another(read):
+    first, _, _ = read("run,side,key,n\n1,a,x,5\n1.5e+00,a,y,6\n1,b,x,7\n", runs=2)
+    assert first == [{"x": 5}, {"y": 6}]
+
+
 def test_a_side_that_never_released_anything(read):
     assert read("run,key,n\n1,x,5\n2,x,6\n", "run,key,n\n", runs=2)[:2] == ([{"x": 5}, {"x": 6}], [{}, {}])
 

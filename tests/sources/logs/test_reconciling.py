@@ -72,6 +72,19 @@ def test_too_little_noise_shows_through_any_writing(cause):
     assert audited(logs(*WRITERS[cause], scale=0.2)).verdict == "violated"
 
 
+@pytest.mark.parametrize(
+    "release",
+    [lambda y, city: city if y > 0.5 else "Bern", lambda y, city: {city: y}, lambda y, city: f"{city}: {y}"],
+    ids=["output", "key", "line"],
+)
+def test_two_forms_of_an_accent_neither_accuse_nor_hide_a_leak(release):
+    writers = [lambda y, row, city=city: release(y, city) for city in ("Z\xfcrich", "Zu\u0308rich")]
+    with pytest.raises(UsageError, match="two_writers"):
+        audited(logs(*writers))
+    assert audited(logs(*writers), two_writers=True).verdict == "not_refuted"
+    assert audited(logs(*writers, scale=0.2), two_writers=True).verdict == "violated"
+
+
 def test_different_kinds_of_object_explain_shapes_and_missing_values():
     first, second = logs(gaps(None), gaps(np.nan))
     assert audited([first, np.array(second)[:, None]]).verdict == "not_refuted"
