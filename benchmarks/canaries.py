@@ -1,6 +1,7 @@
 """One-run audits: their power on the Gaussian game, and their level.
 
-python benchmarks/canaries.py power [--peer PYTHON]    # PYTHON has jax-privacy installed
+python benchmarks/canaries.py peer > peer.jsonl    # in an environment with jax-privacy
+python benchmarks/canaries.py power [--peer peer.jsonl]
 python benchmarks/canaries.py level [--trials N]
 """
 

@@ -11,6 +11,7 @@ import numpy as np
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.custom import custom_assumption, is_pure
 from madp_audit.accounting.profile import PrivacyProfile, composed, mapped, three_point_profile
+from madp_audit.accounting.samplers import Sampler
 from madp_audit.accounting.shifts import shift_losses, smoothed
 from madp_audit.claims import Claim
 from madp_audit.errors import UsageError
@@ -132,7 +133,14 @@ def _piecewise(mechanism: Piecewise) -> PrivacyProfile:
 
 
 def account(
-    noise: Noise, sensitivity: Any, *, times: int = 1, norm: str = "linf", shape: Any = None
+    noise: Noise,
+    sensitivity: Any,
+    *,
+    times: int = 1,
+    norm: str = "linf",
+    shape: Any = None,
+    sampling: str | None = None,
+    rate: float | None = None,
 ) -> PrivacyProfile:
     """Work out the privacy of adding noise to each coordinate of a query's answer.
 
@@ -142,6 +150,10 @@ def account(
         times: How often the query is answered, each time with fresh noise.
         norm: "linf" bounds each coordinate by itself. "l1" and "l2" bound them together, by one number.
         shape: The shape of the query's answer. "l1" and "l2" need it.
+        sampling: How each answer's batch is drawn, as in DP-SGD; `times` then counts steps. "poisson" takes
+            each record with chance `rate`, "allocation" puts each in one random step of every epoch, and
+            "shuffle" cuts a shuffled data set into batches. By default every answer reads all the data.
+        rate: A batch's share of the records. An epoch has 1 / rate steps; without a rate, there is one epoch.
 
     Returns:
         The `PrivacyProfile` of all the answers together.
@@ -151,8 +163,14 @@ def account(
         0.5
         >>> round(account(Gaussian(8.0), 1.0, norm="l2", shape=100).epsilon(delta=1e-5), 3)
         0.434
+        >>> round(account(Gaussian(0.7), 1.0, times=1000, sampling="poisson", rate=0.001).epsilon(1e-5), 2)
+        0.61
     """
-    return _additive(Additive(noise, sensitivity, norm=norm, shape=shape)).repeated(times)
+    step = _additive(Additive(noise, sensitivity, norm=norm, shape=shape))
+    if (sampler := Sampler.of(sampling, rate, times)) is None:
+        return step.repeated(times)
+    sampler.require_fit(noise)
+    return sampler.profile(step)
 
 
 @_built_in.register

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from madp_audit.accounting.accountant import dominating_pairs
+from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.losses import GaussianLoss
 from madp_audit.accounting.names import default_grid, noise_named
 from madp_audit.accounting.profile import MAX_USES, PrivacyProfile
+from madp_audit.accounting.samplers import Sampler
 from madp_audit.claims import ApproximateDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Additive, BoundedLaplace, CustomNoise, Gaussian, Laplace, Noise, Uniform
@@ -28,12 +30,14 @@ class CalibrationProblem:
     target: ApproximateDP
     query: Additive
     times: int
+    sampler: Sampler | None = None
 
     def profile(self, noise: Noise) -> PrivacyProfile:
         """The profile under `noise`, without the lower bounds, which a search has no use for."""
-        return PrivacyProfile(dominating_pairs(replace(self.query, noise=noise)), (), "", ()).repeated(
-            self.times
+        once = PrivacyProfile(
+            dominating_pairs(replace(self.query, noise=noise)), (Composition(False),), "", ()
         )
+        return self.sampler.profile(once) if self.sampler else once.repeated(self.times)
 
     def met_by(self, noise: Noise) -> bool:
         profile, epsilon, delta = self.profile(noise), self.target.epsilon, self.target.delta
@@ -134,6 +138,8 @@ def calibrate(
     shape: Any = None,
     bound: float | None = None,
     grid: float | None = None,
+    sampling: str | None = None,
+    rate: float | None = None,
 ) -> Noise:
     """Find the least noise for which `account` proves (epsilon, delta)-DP.
 
@@ -149,6 +155,8 @@ def calibrate(
         bound: Fixes the bound of "bounded-laplace". By default both its scale and its bound are chosen.
         grid: The grid of a discrete noise. By default it is 1 for whole sensitivities, and else a small
             part of them.
+        sampling: "poisson", "allocation" or "shuffle", as for `account`; `times` then counts steps.
+        rate: A batch's share of the records, as for `account`.
 
     Returns:
         The `Noise` to add to each coordinate.
@@ -161,8 +169,9 @@ def calibrate(
         3.7306
     """
     query = Additive(Laplace(1.0), sensitivity, norm=norm, shape=shape)
+    times = require_count("times", times, 1, MAX_USES)
     problem = CalibrationProblem(
-        ApproximateDP(epsilon, delta), query, require_count("times", times, 1, MAX_USES)
+        ApproximateDP(epsilon, delta), query, times, Sampler.of(sampling, rate, times)
     )
     if not query.limits.any():
         raise UsageError("a query with sensitivity 0 needs no noise")
@@ -176,6 +185,8 @@ def calibrate(
         raise UsageError(f"noise must be a name or a Noise, not {noise!r:.60}")
     elif bound is not None or grid is not None:
         raise UsageError("bound and grid go with a noise's name; a Noise brings its own")
+    if problem.sampler:
+        problem.sampler.require_fit(noise)
     if isinstance(noise, BoundedLaplace) and bound is not None and not chooses_bound:
         return within_bound(problem, noise.bound)
     _require_possible(problem, noise, chooses_bound)
@@ -206,6 +217,8 @@ def _require_possible(problem: CalibrationProblem, noise: Noise, chooses_bound: 
 def _scaled(problem: CalibrationProblem, noise: Noise) -> Noise:
     epsilon, delta = problem.target.epsilon, problem.target.delta
     with_scale = noise.with_scale
+    if problem.sampler:
+        return _scaled_for_batches(problem, problem.sampler, noise)
     if isinstance(noise, Gaussian):
         return checked_scale(problem, with_scale, problem.l2 / gaussian_mu(epsilon, delta))
     if isinstance(noise, Uniform) and np.ptp(problem.shifts) == 0:
@@ -224,6 +237,24 @@ def _scaled(problem: CalibrationProblem, noise: Noise) -> Noise:
     return search_scale(
         problem, with_scale, max(guess, noise.grid / 8) if isinstance(noise, GridNoise) else guess
     )
+
+
+def _scaled_for_batches(problem: CalibrationProblem, sampler: Sampler, noise: Noise) -> Noise:
+    epsilon, delta = problem.target.epsilon, problem.target.delta
+    if sampler.sampling == "shuffle":
+        epochs = -(-sampler.steps // sampler.epoch_steps)
+        return _scaled(replace(problem, times=epochs, sampler=None), noise)
+    step = replace(problem, times=1, sampler=None)
+    if delta == 0:  # Sampling turns a step's pure e^epsilon - 1 into `rate` times that.
+        each = epsilon / sampler.steps
+        allowed = float(np.logaddexp(0.0, each + math.log(-math.expm1(-each) / sampler.rate)))
+        return checked_scale(
+            problem, noise.with_scale, noise.scale * step.profile(noise).epsilon(0.0) / allowed
+        )
+    # By the central limit theorem, the steps have mu = rate sqrt(steps (e^(mu of one step)^2 - 1)).
+    step_mu = math.sqrt(math.log1p((gaussian_mu(epsilon, delta) / sampler.rate) ** 2 / sampler.steps))
+    guess = max(step.l2 / step_mu, noise.grid / 8 if isinstance(noise, GridNoise) else 0.0)
+    return search_scale(problem, noise.with_scale, guess, 1e-4)
 
 
 def bounded_laplace(problem: CalibrationProblem) -> Noise:

@@ -14,8 +14,10 @@ from typing import Any
 import cloudpickle
 import dp_accounting as dp
 import numpy as np
+from scipy import stats
 
 from madp_audit.accounting.composition import UNBOUNDED, Composition, dominating_pair, epsilon_grid
+from madp_audit.accounting.mixtures import Mixture, dominating_mixtures
 from madp_audit.accounting.profile import MAX_USES, PrivacyProfile, Relation
 from madp_audit.accounting.subsampling import OF_SAMPLES
 from madp_audit.claims import require_non_negative
@@ -46,7 +48,7 @@ def merged(uses: Uses) -> Uses:
 
 
 MAX_RECORDS = 2**53
-# dp-accounting takes a loss within 1e-8 of log(1 - chance) to be that limit, and so loses the whole curve.
+# A rarer shift's loss would drown in the rounding of the mixture's masses.
 LEAST_MIXTURE_CHANCE = 1e-7
 
 
@@ -93,12 +95,14 @@ def standardised(event: Any) -> tuple[Any, float]:
 
 
 def _unit_mixture(event: Any) -> tuple[Any, float]:
-    """Rescale a mixture to unit noise, as `PLDAccountant` places thresholds to within 1e-6 at any scale."""
+    """Check a mixture, and rescale it to unit noise."""
     noise = require_positive("standard_deviation", event.standard_deviation)
     shifts = require_numbers("sensitivities", event.sensitivities) / noise
     weights = require_numbers("sampling_probs", event.sampling_probs)
     if shifts.shape != weights.shape or not np.all(shifts >= 0):
         raise UsageError("a Gaussian mixture needs one sensitivity of at least 0 for each probability")
+    if not np.all(weights >= 0) or not math.isclose(weights.sum(), 1):
+        raise UsageError("a Gaussian mixture's probabilities must be at least 0 and add up to 1")
     if 0 < weights[shifts > 0].sum() < LEAST_MIXTURE_CHANCE:
         raise UsageError(
             f"a Gaussian mixture must move with a chance of at least {LEAST_MIXTURE_CHANCE:g}; "
@@ -121,22 +125,41 @@ _WORDS = {
 }
 _ORDERS = np.concatenate([np.arange(11, 110) / 10, np.arange(11, 64), np.arange(64, 257, 16), [512, 1024]])
 MOST_SHIFT = 30  # standard deviations
-LARGEST_EPSILON = 700.0  # dp-accounting takes e^epsilon
 
 
-def by_loss_distribution(event: Any) -> PrivacyProfile:
-    """The profile of one Gaussian mixture or truncated sampling, from `PLDAccountant`."""
+def mixture_profile(event: Any) -> PrivacyProfile:
+    """The profile of one Gaussian mixture or truncated sampling, by the pairs that `PLDAccountant` uses.
+
+    The two directions are kept apart. Joining them before composing would up to double epsilon.
+    """
     with _refusals_named([(event, 1)]):
         event, shift = standardised(event)
         if shift > MOST_SHIFT:
             raise UsageError(
                 f"{type(event).__name__} is past the limit of {MOST_SHIFT} standard deviations of shift"
             )
-        top = min(max(shift * (shift / 2 + 12), 1e-6), LARGEST_EPSILON)
-        accountant = dp.pld.PLDAccountant(value_discretization_interval=top / 20_000).compose(event)
-    epsilons = epsilon_grid(top)
-    deltas = np.asarray(accountant.get_delta(epsilons)) * (1 + 1e-6) + 1e-15
-    return _profile(dominating_pair(epsilons, deltas), "PLDAccountant", OF_SAMPLES)
+        if isinstance(event, dp.dp_event.MixtureOfGaussiansDpEvent):
+            cases = [(1.0, Mixture(event.sensitivities, event.sampling_probs), Mixture())]
+        else:
+            cases = _truncated_cases(event)
+    moves = any(shift for chance, present, _ in cases if chance for shift, _ in present.parts)
+    sides = dominating_mixtures(cases) if moves else (Composition(True),)
+    assumptions = (f"Between neighbours, one record is {_WORDS[Relation.ADDED_OR_REMOVED]}.",)
+    return PrivacyProfile(sides, (Composition(False),), "the worst pair of inputs", assumptions, OF_SAMPLES)
+
+
+def _truncated_cases(event: Any) -> list[tuple[float, Mixture, Mixture]]:
+    """Either the other records leave room in the batch, or they fill it and the record may push one out."""
+    records, rate, most = event.dataset_size, event.sampling_probability, event.truncated_batch_size
+    if not (records and rate and most):
+        return []
+    shift, full = 1 / event.noise_multiplier, float(stats.binom.sf(most - 1, records - 1, rate))
+    cases = [(1 - full, Mixture((0.0, shift), (1 - rate, rate)), Mixture())]
+    if full:
+        kept = min(float(stats.binom.sf(most, records, rate)) / full * most / records, 1.0)
+        present, without = (Mixture((0.0, sign * 2 * shift), (1 - kept, kept)) for sign in (1, -1))
+        cases.append((full, present, without))
+    return cases
 
 
 def by_renyi_divergence(uses: Uses) -> PrivacyProfile:

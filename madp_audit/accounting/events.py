@@ -12,14 +12,14 @@ from madp_audit.accounting import chances
 from madp_audit.accounting.accountant import account
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.dp_accounting_backend import (
-    by_loss_distribution,
     by_renyi_divergence,
     merged,
+    mixture_profile,
     require_chance,
     uses_in,
 )
-from madp_audit.accounting.profile import PrivacyProfile, composed, mapped, three_point_profile
-from madp_audit.accounting.subsampling import OF_SAMPLES, sampled
+from madp_audit.accounting.profile import PrivacyProfile, composed, three_point_profile
+from madp_audit.accounting.samplers import MAX_EPOCH_STEPS, allocation_profile, poisson_profile
 from madp_audit.claims import (
     ApproximateDP,
     Claim,
@@ -81,11 +81,23 @@ def _poisson(event: Any) -> PrivacyProfile:
         if type(use) not in _MAY_BE_SAMPLED:
             raise UsageError(f"cannot account for Poisson sampling of a {type(use).__name__}")
     inner = event_profile(event.event if rate else dp.NoOpDpEvent())
-    if rate in (0, 1):
-        return inner
-    sampling = f"One record is added or removed, and each is sampled in secret with probability {rate:g}."
-    pair = "a data set with and without one record"
-    return replace(mapped(inner, lambda side: sampled(side, rate), pair, sampling), _relations=OF_SAMPLES)
+    return poisson_profile(inner, rate) if rate else inner
+
+
+def _allocation(event: Any) -> PrivacyProfile:
+    """Joining k of t steps is no worse than joining one in each of k parts (Feldman and Shenfeld, 2026)."""
+    if type(event.event) is not dp.GaussianDpEvent:
+        raise UsageError(f"cannot account for random allocation of a {type(event.event).__name__}")
+    steps = require_count("num_steps", event.num_steps, 1, MAX_EPOCH_STEPS)
+    joined = require_count("num_selected", event.num_selected, 0, steps)
+    step = event_profile(event.event if joined else dp.NoOpDpEvent())
+    if not joined or step.least_delta:
+        return step
+    bins, longer = divmod(steps, joined)
+    said = f"A record joins {joined:,} of {steps:,} steps, accounted as one in each of {joined:,} epochs."
+    parts = ((bins, joined - longer), (bins + 1, longer))
+    whole = composed((allocation_profile(step, size, size, said), count) for size, count in parts if count)
+    return whole if joined in (1, steps) else replace(whole, _attained=(Composition(False),))
 
 
 _MAY_BE_SAMPLED: dict[type, Callable[[Any], PrivacyProfile]] = {
@@ -98,9 +110,11 @@ _PROFILES: dict[type, Callable[[Any], PrivacyProfile]] = {
     **_MAY_BE_SAMPLED,
     dp.RandomizedResponseDpEvent: _randomized_response,
     dp.PoissonSampledDpEvent: _poisson,
-    dp.dp_event.MixtureOfGaussiansDpEvent: by_loss_distribution,
-    dp.dp_event.TruncatedSubsampledGaussianDpEvent: by_loss_distribution,
+    dp.dp_event.MixtureOfGaussiansDpEvent: mixture_profile,
+    dp.dp_event.TruncatedSubsampledGaussianDpEvent: mixture_profile,
 }
+if hasattr(dp.dp_event, "RandomAllocationDpEvent"):  # new in dp-accounting 0.7
+    _PROFILES[dp.dp_event.RandomAllocationDpEvent] = _allocation
 
 
 _SHARES_OF_ADVANTAGE = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.02)

@@ -11,7 +11,7 @@ from madp_audit.cli import options
 from madp_audit.cli.output import say, say_json
 from madp_audit.cli.parsing import whole_number
 from madp_audit.errors import UsageError
-from madp_audit.text import exact_text, upper_text
+from madp_audit.text import exact_text, lower_text, upper_text
 
 if TYPE_CHECKING:
     from madp_audit.accounting import PrivacyProfile
@@ -30,6 +30,15 @@ Times = Annotated[
 Grid = Annotated[float | None, Option(help="Of a discrete noise: a power of two. Default: 1 for counts.")]
 Norm = Annotated[str, Option(metavar="linf|l1|l2", help="In which the sensitivity is measured.")]
 Coordinates = Annotated[int | None, Option(min=1, help="How many there are, if one sensitivity covers all.")]
+Sampling = Annotated[
+    str | None,
+    Option(metavar="poisson|allocation|shuffle", help="How batches are drawn. --times then counts steps."),
+]
+Rate = Annotated[float | None, Option(metavar="Q", help="The batch size over the number of records.")]
+
+
+def _batches(sampling: str | None, rate: float | None) -> dict[str, Any]:
+    return {} if sampling is None and rate is None else {"sampling": sampling, "rate": rate}
 
 
 def _query(sensitivity: list[float], norm: str, coordinates: int | None) -> dict[str, Any]:
@@ -61,6 +70,8 @@ def account(
     grid: Grid = None,
     norm: Norm = "linf",
     coordinates: Coordinates = None,
+    sampling: Sampling = None,
+    rate: Rate = None,
     as_json: options.Json = False,
 ) -> None:
     """Prove what adding a noise guarantees."""
@@ -73,14 +84,33 @@ def account(
     query = _query(sensitivity, norm, coordinates)
     default = default_grid(Additive(Laplace(1.0), **query))
     law = noise_named(noise, scale, bound=bound, grid=grid, default=default)
+    query |= _batches(sampling, rate)
     profile = accounting.account(law, times=times, **query)
     answer, lines = _at_delta(profile, delta or 0.0) if epsilon is None else _at_epsilon(profile, epsilon)
+    if sampling == "shuffle":
+        as_poisson = accounting.account(law, times=times, **query | _batches("poisson", rate or 1 / times))
+        lines.append(_against_poisson(as_poisson, answer))
     if as_json:
         more = {"advantage": profile.advantage, "assumptions": profile.assumptions}
         say_json({**_document("account", law, times, query), **answer, **more})
         return
     lines.append(f"No attacker's advantage is above {upper_text(profile.advantage)}.")
     say("\n".join([*lines, "Assumptions:", *(f"  {text}" for text in profile.assumptions)]))
+
+
+def _against_poisson(as_poisson: "PrivacyProfile", answer: dict[str, Any]) -> str:
+    """Say how far the usual accounting is off for shuffled batches, and add its figure to `answer`."""
+    if "epsilon_lower" in answer:
+        name, usual = "epsilon", as_poisson.epsilon(answer["delta"])
+    else:
+        name, usual = "delta", as_poisson.delta(answer["epsilon"])
+    answer[f"poisson_{name}"], least = usual, answer[f"{name}_lower"]
+    text = f"Accounted as Poisson sampling, {name} would be {upper_text(usual)}"
+    if not 0 < usual < least:
+        return f"{text}, which is not proved for shuffled batches."
+    return (
+        f"{text}. That is false here: the true {name} is at least {lower_text(least / usual, 3)} times that."
+    )
 
 
 def _at_delta(profile: "PrivacyProfile", delta: float) -> tuple[dict[str, Any], list[str]]:
@@ -116,12 +146,14 @@ def calibrate(
     grid: Grid = None,
     norm: Norm = "linf",
     coordinates: Coordinates = None,
+    sampling: Sampling = None,
+    rate: Rate = None,
     as_json: options.Json = False,
 ) -> None:
     """Find the least noise that is proved to meet a target."""
     from madp_audit import accounting
 
-    query = _query(sensitivity, norm, coordinates)
+    query = _query(sensitivity, norm, coordinates) | _batches(sampling, rate)
     law = accounting.calibrate(
         noise, epsilon=epsilon, delta=delta, times=times, bound=bound, grid=grid, **query
     )

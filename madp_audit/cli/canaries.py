@@ -10,7 +10,9 @@ from typer import Argument, Option
 
 from madp_audit.claims import ApproximateDP, GaussianDP, require_alpha
 from madp_audit.cli import options
+from madp_audit.cli.accounting import Rate, Sampling
 from madp_audit.cli.output import command_line, save_then_show, say, say_json
+from madp_audit.cli.parsing import whole_number
 from madp_audit.errors import UsageError
 
 
@@ -26,6 +28,15 @@ def canaries(
     member: Annotated[str | None, Option(metavar="COL", help="Says whether a canary was included.")] = None,
     score: Annotated[str | None, Option(metavar="COL", help="The score, of either sign.")] = None,
     mu: Annotated[float | None, Option(help="Test the curve of mu-Gaussian DP.")] = None,
+    noise_multiplier: Annotated[
+        float | None,
+        Option(metavar="S", help="Test the curve of DP-SGD with this noise over the clipping norm."),
+    ] = None,
+    times: Annotated[
+        int | None, Option(parser=whole_number, metavar="K", help="The steps of that training.")
+    ] = None,
+    sampling: Sampling = None,
+    rate: Rate = None,
     estimate: Annotated[
         bool, Option("--estimate", help="Add an epsilon that assumes independence and a Gaussian curve.")
     ] = False,
@@ -42,9 +53,9 @@ def canaries(
     from madp_audit.sources.logs.files import name_of
     from madp_audit.verification.canaries import audit_canaries
 
-    curve: Any = None if mu is None else GaussianDP(mu)
+    curve = _curve(mu, noise_multiplier, times, sampling, rate)
     if epsilon is None and curve is None:
-        raise UsageError("give the claim: --epsilon, or a curve with --mu")
+        raise UsageError("give the claim: --epsilon, or a curve with --mu or --noise-multiplier")
     ApproximateDP(epsilon or 0.0, delta)
     require_alpha(alpha)
     if out:
@@ -75,3 +86,22 @@ def canaries(
         lambda remarks: say_json(result.to_json()) if as_json else say("\n".join([str(result), *remarks])),
     )
     raise typer.Exit(result.verdict.exit_code)
+
+
+def _curve(
+    mu: float | None, multiplier: float | None, times: int | None, sampling: str | None, rate: float | None
+) -> Any:
+    from madp_audit.accounting import account
+    from madp_audit.mechanisms import Gaussian
+
+    if multiplier is None:
+        if (times, sampling, rate) != (None, None, None):
+            raise UsageError(
+                "--times, --sampling and --rate describe a training, and need --noise-multiplier"
+            )
+        return None if mu is None else GaussianDP(mu)
+    if mu is not None:
+        raise UsageError("give one curve: --mu or --noise-multiplier")
+    if times is None or sampling is None:
+        raise UsageError("--noise-multiplier needs --times and --sampling; for full batches, add --rate 1")
+    return account(Gaussian(multiplier), 1.0, times=times, sampling=sampling, rate=rate)

@@ -62,3 +62,12 @@ def test_bad_input_gets_one_line_and_status_2(run, line, cause):
     code, out, err = run(f"{line} --sensitivity 1")
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert cause in err
+
+
+def test_shuffling_says_how_far_poisson_accounting_is_off(run):
+    line = "account --noise gaussian --scale 1 --sensitivity 1 --times 1000 --sampling shuffle --delta 1e-5"
+    assert "the true epsilon is at least 19.3 times that" in run(line)[1]
+    found = json.loads(run(f"{line} --rate 0.001 --json")[1])
+    assert (found["sampling"], found["rate"]) == ("shuffle", 0.001)
+    figures = found["poisson_epsilon"], found["epsilon_lower"], found["epsilon"]
+    assert figures == pytest.approx((0.149, 2.882, 4.377), abs=1e-3)

@@ -78,3 +78,13 @@ def test_samples_points_here(run):
     assert "madp-audit canaries" in run("samples a.csv --epsilon 1 --floats skip")[1]
     save_two(SCORES[None, None, MEMBER], SCORES[None, None, ~MEMBER])
     assert f"shape (1, 1, {MEMBER.sum()})" in run("samples a.npy b.npy --epsilon 1")[2]
+
+
+def test_the_curve_of_a_training_is_the_accountants(run):
+    FRAME.to_csv("a.csv")
+    training = "canaries a.csv --seed 0 --json --times 4 --sampling shuffle --rate 0.5 --noise-multiplier"
+    assert [json.loads(run(f"{training} {noise}")[1])["curve_refuted"] for noise in (2.0, 0.4)] == [
+        True,
+        False,
+    ]
+    assert "--noise-multiplier" in run("canaries a.csv --epsilon 1 --rate 0.5")[2]
