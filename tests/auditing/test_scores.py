@@ -9,7 +9,7 @@ from madp_audit.auditing.attacks.bits import lowest_bit
 from madp_audit.auditing.attacks.columns import Column
 from madp_audit.auditing.attacks.flags import Flag
 from madp_audit.auditing.attacks.summaries import MatchingRows, Summary
-from madp_audit.auditing.attacks.tables import Table
+from madp_audit.auditing.attacks.tables import FrequencyTable
 from madp_audit.auditing.binning import edges_reached
 from madp_audit.auditing.outcomes import Outcomes
 
@@ -31,7 +31,7 @@ def test_edges_reached_counts_a_tie_as_reached(count):
 @pytest.mark.parametrize("count", [3, 300])
 def test_a_table_gives_the_value_of_each_cell_and_zero_elsewhere(count):
     edges, cells = [np.arange(float(count))] * 2, [[0, 1], [-1, count], [count, -1]]
-    table = Table([Column("y[0]"), Column("y[1]")], edges, [], cells, [1.0, 2.0, 3.0])
+    table = FrequencyTable([Column("y[0]"), Column("y[1]")], edges, [], cells, [1.0, 2.0, 3.0])
     rows = np.array([[-1, 0.5], [math.nan, 1e9], [1e9, math.nan], [1e9, 1e9], [math.nan, math.nan]])
     assert table(Outcomes.from_array(rows)).tolist() == [1, 2, 3, 0, 0]
 
@@ -39,7 +39,7 @@ def test_a_table_gives_the_value_of_each_cell_and_zero_elsewhere(count):
 @pytest.mark.parametrize("cell", [-2, 2])
 def test_a_table_refuses_a_cell_that_its_edges_cannot_give(cell):
     with pytest.raises(ValueError, match="outside its edges"):
-        Table([Column("y")], [[0.0]], [], [[cell]], [1.0])
+        FrequencyTable([Column("y")], [[0.0]], [], [[cell]], [1.0])
 
 
 def test_slices_cover_every_row_once_and_in_order():
@@ -49,7 +49,9 @@ def test_slices_cover_every_row_once_and_in_order():
 
 def test_a_table_tells_cells_that_touch_as_one_range():
     cells = [[0, 1], [1, 1], [0, 2], [1, 2], [3, 0], [-1, 0], [0, 0]]
-    table = Table([Column("a"), Column("b")], [[1.0, 2.0, 3.0]] * 2, [], cells, [2, 2, 2, 2, 2, -1, -1])
+    table = FrequencyTable(
+        [Column("a"), Column("b")], [[1.0, 2.0, 3.0]] * 2, [], cells, [2, 2, 2, 2, 2, -1, -1]
+    )
     assert table.phrase(1, None) == "(a < 2 and 1 <= b < 3) or (a >= 3 and b < 1)"
     assert table.phrase(None, 0) == "(a is missing and b < 1) or (a < 1 and b < 1)"
 

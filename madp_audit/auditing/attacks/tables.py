@@ -32,7 +32,7 @@ _ROWS_BINNED = 20_000
 
 
 @dataclass(eq=False)
-class Table(Score):
+class FrequencyTable(Score):
     """`values[i]` for an outcome in `cells[i]`, and 0 for one in none of them.
 
     A cell gives for each feature the number of its `edges` at or below it, or -1 if it is missing. With
@@ -134,7 +134,7 @@ def _bins_of(
     return bins
 
 
-SCORES = (Table,)
+SCORES = (FrequencyTable,)
 
 
 def fit(training: Training) -> Iterator[Attack]:
@@ -191,7 +191,7 @@ def table_attack(
     if len(kept) < 2:
         return None
     values = _log_ratios(counts[:, kept] * (sizes.mean() / sizes[:, None]))
-    table = Table(features.scores, edges, forms, rows[examples[kept]], values)
+    table = FrequencyTable(features.scores, edges, forms, rows[examples[kept]], values)
     # A table that only bins one column anew costs several times more than drawing does.
     return Attack(table, nonparametric=True, only_if_best=len(features) == 1 and not forms)
 
