@@ -17,7 +17,7 @@ _OPTIONS = {
     "budget": "The time for each of those audits, such as 30s.",
     "witnesses": "The folder for the witnesses of failures. Default: in pytest's cache.",
 }
-_HEADER = ("verdict", "claim", "eps at least", "eps at most", "draws", "test")
+_HEADER = ("verdict", "claim", "eps at least", "eps at most", "traced", "draws", "test")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

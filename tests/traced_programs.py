@@ -13,6 +13,7 @@ import secrets
 import statistics
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from random import gauss
 from typing import Any
 
@@ -109,6 +110,14 @@ def located(x):
 @correct(ONE, spends=0.5)
 def located_at_zero(x):
     return _made_at_import.laplace(loc=x, scale=2)
+
+
+_noise_of_two = partial(np.random.default_rng().laplace, scale=2.0)
+
+
+@correct((0.0, 1.0), 0.5, spends=0.5)
+def bound_ahead(x):
+    return x + _noise_of_two()
 
 
 @correct(ADDED, spends=1)

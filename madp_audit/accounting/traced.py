@@ -105,7 +105,8 @@ def _tidy(shifts: Any, upper: bool) -> Floats:
     values = np.asarray(shifts, dtype=float)
     values = values[values > 0]
     units = 10.0 ** (np.floor(np.log10(values)) - 11)
-    rounded = np.rint(values / units) / np.rint(1 / units, where=units < 1, out=1 / units)
+    with np.errstate(all="ignore"):
+        rounded = np.rint(values / units) / np.rint(1 / units, where=units < 1, out=1 / units)
     return np.where(np.isfinite(rounded), rounded, values)
 
 

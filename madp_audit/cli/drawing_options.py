@@ -1,8 +1,8 @@
-"""How to run a target and how much to draw from it: the options that `verify` and `replay` share."""
+"""How to run a target and how much to draw from it: the options that `verify`, `trace` and `replay` share."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from typing import Annotated, Any
 
@@ -66,19 +66,22 @@ class Drawing:
         }
 
 
-def with_drawing_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer reads options from a signature, so show it the fields of Drawing in place of `drawing`."""
-    fields = inspect.signature(Drawing).parameters
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads options from a signature, so show it the fields of each dataclass in that one's place."""
+    own = inspect.signature(command).parameters
+    groups = [name for name, each in own.items() if is_dataclass(each.annotation)]
+    fields = {name: inspect.signature(own[name].annotation).parameters for name in groups}
     shown = [
         each.replace(kind=each.KEYWORD_ONLY)
-        for name, own in inspect.signature(command).parameters.items()
-        for each in (fields.values() if name == "drawing" else [own])
+        for name, parameter in own.items()
+        for each in (fields[name].values() if name in groups else [parameter])
     ]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        drawing = Drawing(**{name: given.pop(name) for name in fields})
-        command(drawing=drawing, **given)
+        for name in groups:
+            given[name] = own[name].annotation(**{field: given.pop(field) for field in fields[name]})
+        command(**given)
 
     run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
     return run

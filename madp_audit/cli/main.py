@@ -14,7 +14,7 @@ from madp_audit.cli.output import FAILED, INTERRUPTED, complain, say, with_guard
 from madp_audit.cli.parsing import with_pairs_split
 from madp_audit.cli.replay import replay
 from madp_audit.cli.samples import samples
-from madp_audit.cli.verify import verify
+from madp_audit.cli.verify import trace, verify
 from madp_audit.errors import MadpAuditError
 
 app = typer.Typer(
@@ -39,12 +39,25 @@ def overview(
 ) -> None:
     """Is this differential-privacy claim true?
 
-    Exit status: 0 verified or not refuted, 1 violated or misdeclared, 2 error, 3 inconclusive,
-    130 interrupted, 141 closed pipe.
+    Exit status: 0 verified or not refuted, 1 violated, overspent or misdeclared, 2 error,
+    3 inconclusive, 130 interrupted, 141 closed pipe.
     """
 
 
-for command in (report, verify, samples, canaries, account, calibrate, train, theorems, check, init, replay):
+for command in (
+    report,
+    verify,
+    trace,
+    samples,
+    canaries,
+    account,
+    calibrate,
+    train,
+    theorems,
+    check,
+    init,
+    replay,
+):
     app.command()(command)
 
 

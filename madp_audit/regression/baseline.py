@@ -16,6 +16,7 @@ from madp_audit.regression.claim_settings import is_pair
 from madp_audit.regression.effort import MOST_DRAWS_COMPARED, Effort
 from madp_audit.regression.leak import Leak
 from madp_audit.regression.snapshot import Snapshot
+from madp_audit.regression.spend import PairSpend
 from madp_audit.regression.strict import Draws, Strict
 
 FORMAT_VERSION = 2
@@ -38,6 +39,7 @@ class Entry(Strict):
     floats: str
     samples: Draws | None
     outputs: list[Any] | None = None
+    trace: str | None = None
     waiver: bool | None = None
     witnesses: str | None = None
     effort: Effort | None = None
@@ -48,6 +50,7 @@ class Entry(Strict):
     leak: Leak | None
     other_leaks: list[Leak] = Field(default_factory=list)
     snapshot: Snapshot | None = None
+    spends: list[PairSpend] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _require_readable(self) -> Self:
@@ -65,7 +68,7 @@ class Entry(Strict):
     def settings(self) -> dict[str, Any]:
         """What was set, as against what was measured."""
         named = self.model_dump(
-            include={"claim", "scope", "floats", "samples", "outputs", "waiver", "witnesses"}
+            include={"claim", "scope", "floats", "trace", "samples", "outputs", "waiver", "witnesses"}
         )
         effort = self.effort
         return named | {"budget": effort and effort.seconds, "alpha": effort and effort.alpha}

@@ -19,9 +19,7 @@ from madp_audit.verification.verdict import Verdict
 # The accountant's last digits differ between machines and library versions.
 _NOISE = 1 + 1e-6
 _STORED_DIGITS = 7
-_OLD_FORMAT = (
-    "The entry is from an earlier release. An update records the outputs' shape and the check's power."
-)
+_OLD_FORMAT = "The entry is from an earlier release. An update records the outputs' shape, spend and power."
 
 
 def entry_for(
@@ -34,6 +32,7 @@ def entry_for(
         claim=claim_to_json(settings.claim),
         scope=settings.scope | ({"mechanism": own_inputs} if own_inputs else {}),
         floats=settings.floats,
+        trace=settings.trace,
         samples=settings.samples,
         outputs=encode_input(settings.output_values),
         waiver=settings.waiver is not None,
@@ -64,6 +63,10 @@ def _loosenings(before: Entry, now: Entry) -> Iterator[str]:
         yield f"The claim was loosened from {old} to {new}."
     if before.floats == "fail" != now.floats:
         yield "A leak through float bits no longer fails the claim."
+    if before.trace == "fail" != now.trace:
+        yield "A trace that finds the claim overspent no longer fails it."
+    elif before.spends and now.trace == "skip":
+        yield "The trace is skipped, so the spend is no longer compared."
     if before.scope.get("attack") not in (None, now.scope.get("attack")):
         yield "The attack was removed or replaced, so a leak that only it shows may pass."
     if before.scope.get("aux") != now.scope.get("aux"):

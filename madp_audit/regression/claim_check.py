@@ -3,9 +3,11 @@
 import shlex
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 
 from madp_audit.auditing.statistics.ledger import Ledger
+from madp_audit.claims import claim_from_json
 from madp_audit.errors import MadpAuditError, UsageError
 from madp_audit.regression.baseline import Entry, effort_of
 from madp_audit.regression.changes import (
@@ -16,17 +18,26 @@ from madp_audit.regression.changes import (
     entry_for,
     may_be_narrower,
 )
-from madp_audit.regression.comparison import Comparison, compare_outputs, measure_outputs, witness_is_storable
+from madp_audit.regression.comparison import (
+    Comparison,
+    compare_outputs,
+    distinct,
+    is_storable,
+    measure_outputs,
+)
 from madp_audit.regression.effort import Effort, changed_power
 from madp_audit.regression.project import Project, WitnessFolder
-from madp_audit.regression.results import CHANGES, ClaimResult, Finding, Kind
+from madp_audit.regression.results import BREACHES, CHANGES, ClaimResult, Finding, Kind
 from madp_audit.regression.runner import DrawsRepeat, Runner
+from madp_audit.regression.spend import PATHS, PairSpend, changed_spend, pair_spends, paths_to_confirm
 from madp_audit.text import exact_text, lower_text
 from madp_audit.verification import AuditResult, Witness
+from madp_audit.verification.trace_result import TraceWitness
 from madp_audit.verification.verdict import Verdict
 
 # Of the claim's alpha.
-_SEARCH_SHARE, _REPLAY_SHARE, _BASELINE_SHARE = 0.5, 0.25, 0.25
+_SEARCH_SHARE, _REPLAY_SHARE, _BASELINE_SHARE, _SPEND_SHARE = 0.5, 0.2, 0.25, 0.05
+_MOST_PAIRS_TRACED = 8
 _MOST_DRAWS_TO_VERIFY_AGAIN = 200_000
 _SEEDED = "A new process repeats the draws of the last one. Is the code seeded with a constant?"
 _NEW = Finding(Kind.OUTDATED_BASELINE, "The claim is new to the baseline.")
@@ -65,7 +76,9 @@ class ClaimCheck:
     @cached_property
     def _search(self) -> AuditResult:
         """Today's audit. A law that a busy machine left untested gets a second one."""
-        audit, before = self._runner.audit(self._ledger.draw(_SEARCH_SHARE)), self._before
+        traced = [each.pair for each in self._witnesses.saved.values() if isinstance(each, TraceWitness)]
+        suspects = list(filter(self._settings.covers, traced))
+        audit, before = self._runner.audit(self._ledger.draw(_SEARCH_SHARE), suspects), self._before
         undecided = audit.profile and audit.verdict in (Verdict.NOT_REFUTED, Verdict.INCONCLUSIVE)
         # Only an entry without a leak leaves the baseline's share of alpha unspent.
         if not (undecided and before and before.effort and before.verdict == Verdict.VERIFIED) or before.leak:
@@ -77,7 +90,7 @@ class ClaimCheck:
 
     @property
     def _stands(self) -> bool:
-        return not self.result.has(Kind.VIOLATED, Kind.MISDECLARED, Kind.INCONCLUSIVE)
+        return not self.result.has(*BREACHES, Kind.INCONCLUSIVE)
 
     def _replayed(self) -> AuditResult | None:
         saved = self._witnesses.saved
@@ -85,7 +98,8 @@ class ClaimCheck:
             if not self._settings.covers(witness.pair):
                 self._stale(f"{file} was not replayed, as the settings do not cover its pair.")
                 continue
-            if witness.on_bits and self._settings.floats != "fail":
+            # The search starts on the pair of a trace's witness.
+            if isinstance(witness, TraceWitness) or (witness.on_bits and self._settings.floats != "fail"):
                 continue
             try:
                 audit = self._runner.replay(witness, file.name, self._ledger.draw(_REPLAY_SHARE / len(saved)))
@@ -103,7 +117,9 @@ class ClaimCheck:
 
     def _verdict_findings(self, audit: AuditResult) -> Iterator[Finding]:
         waiver = self._settings.waiver
-        if audit.verdict in (Verdict.VIOLATED, Verdict.MISDECLARED):
+        if audit.trace and audit.trace.verdict is Verdict.OVERSPENT and audit.verdict.exit_code != 1:
+            yield Finding(Kind.TRACED, f'{_overspending(audit)} With trace = "fail", that fails the check.')
+        if audit.verdict.exit_code == 1:
             cause = _cause(audit) + " A saved witness shows it." * self.result.replayed
             yield (
                 Finding(Kind.WAIVED, f"{waiver} ({cause})") if waiver else Finding(Kind(audit.verdict), cause)
@@ -118,25 +134,21 @@ class ClaimCheck:
             yield Finding(Kind.STALE_WAIVER, f"No violation was found, so remove the waiver: {waiver}")
 
     def _save_witness(self, audit: AuditResult) -> None:
-        witness = audit.witness
-        if (
-            audit.verdict is Verdict.VIOLATED
-            and witness
-            and witness.refutes_claim
-            and not self.result.replayed
-        ):
+        traced = audit.trace.witness if audit.trace and audit.verdict is Verdict.OVERSPENT else None
+        witness = audit.witness if audit.verdict is Verdict.VIOLATED else traced
+        if witness and witness.refutes_claim and not self.result.replayed:
             try:
                 self._point_to(self._witnesses.add(witness), witness)
             except UsageError as error:  # which must not cut the other findings short
                 self.result.findings.append(Finding(Kind.ERROR, f"The witness was not saved: {error}"))
 
-    def _point_to(self, file: Path, witness: Witness) -> None:
+    def _point_to(self, file: Path, witness: Witness | TraceWitness) -> None:
         words = ["madp-audit", "check", str(self._runner.config), f"--claim={self._runner.name}"]
         if self._replays_by_itself(witness):
             words = witness.replay_command(file)
         self.result.witness_file, self.result.replay_command = file, shlex.join(words)
 
-    def _replays_by_itself(self, witness: Witness) -> bool:
+    def _replays_by_itself(self, witness: Witness | TraceWitness) -> bool:
         """A witness holds no declared law, and an old one may name another target, claim or aux.
 
         Modules, programs and interpreters are looked for from the current folder.
@@ -154,8 +166,9 @@ class ClaimCheck:
             return
         yield from changed_settings(before, now) + changed_account(before, now)
         yield from self._witnesses_left_behind(before)
-        if self.result.has(Kind.VIOLATED, Kind.MISDECLARED):
+        if self.result.has(*BREACHES):
             return
+        yield from self._compared_spend(before, now)
         effort = self._effort(audit)
         earlier = effort_of(before, self._settings.samples, effort)
         yield from changed_power(earlier, effort)
@@ -183,6 +196,23 @@ class ClaimCheck:
         job = partial(compare_outputs, before, audit.witness, draws, self._ledger.draw(_BASELINE_SHARE))
         return self._runner.sample("compare", before.leak.inputs[0], job)
 
+    def _compared_spend(self, before: Entry, now: Entry) -> Iterator[Finding]:
+        if before.spends and now.trace != "skip" and not may_be_narrower(before.scope, now.scope):
+            paths = paths_to_confirm(self._ledger.draw(_SPEND_SHARE) / len(before.spends))
+            pairs, limits = [each.inputs for each in before.spends], [each.limit for each in before.spends]
+            yield from changed_spend(
+                before.spends, self._runner.spends(pairs, limits, paths, claim_from_json(before.claim))
+            )
+
+    def _measured_spends(self, audit: AuditResult) -> list[PairSpend]:
+        """On the pair that spends most, and on a few more, as a change may raise another."""
+        traced, settings = audit.trace, self._settings
+        if not (traced and traced.pair and traced.epsilon_spent is not None):
+            return []
+        offered = [traced.pair, *settings.listed_pairs, *settings.suggested_pairs]
+        pairs = distinct(list(islice(filter(is_storable, offered), _MOST_PAIRS_TRACED)))
+        return pair_spends(self._runner.spends(pairs, None, PATHS, settings.claim)) if pairs else []
+
     def _entry_now(self, audit: AuditResult) -> Entry:
         return entry_for(self._project.config, self._settings, audit, self._runner.own_inputs)
 
@@ -192,18 +222,28 @@ class ClaimCheck:
     def _measured_entry(self, audit: AuditResult) -> Entry:
         """A law that verifies the claim needs no draws stored, unless a waiver would excuse leaving it."""
         entry, witness, effort = self._entry_now(audit), audit.witness, self._effort(audit)
+        entry = entry.model_copy(update={"spends": self._measured_spends(audit)})
         held_by_law = audit.profile and audit.verdict is Verdict.VERIFIED and not self._settings.waiver
-        if held_by_law or witness is None or not witness_is_storable(witness):
+        if held_by_law or witness is None or not is_storable(witness.pair):
             return entry
         job = partial(measure_outputs, self._settings, witness, effort.draws_to_compare(effort))
         return entry.model_copy(update=self._runner.sample("baseline", witness.pair[0], job))
 
 
+def _overspending(audit: AuditResult) -> str:
+    assert audit.trace
+    return f"The noise spends {audit.trace.spent_text}. {audit.trace.cause}"
+
+
 def _cause(audit: AuditResult) -> str:
     witness = audit.witness
+    if audit.verdict is Verdict.OVERSPENT:
+        return _overspending(audit)
     if audit.verdict is Verdict.MISDECLARED:
         return f"The code does not follow its declaration: {audit.departure}."
     if witness and witness.refutes_claim and not (witness.on_bits and audit.counterexample):
         bound = lower_text(witness.epsilon_lower) + f" at delta {exact_text(audit.delta)}" * bool(audit.delta)
-        return f"The outputs refute {audit.claim}, and show epsilon >= {bound}."
+        traced = audit.trace
+        place = f" {traced.cause}" if traced and (traced.leads or traced.verdict is Verdict.OVERSPENT) else ""
+        return f"The outputs refute {audit.claim}, and show epsilon >= {bound}.{place}"
     return f"The declared noise does not meet {audit.claim}: {audit.counterexample}."

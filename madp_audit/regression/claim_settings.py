@@ -50,6 +50,7 @@ class ClaimSettings(Strict):
     samples: Count | None = None
     budget: Any = None
     floats: Literal["report", "fail", "skip"] = "report"
+    trace: Literal["report", "fail", "skip"] = "report"
     python: Text | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None
     waiver: Text | None = None
@@ -96,7 +97,7 @@ class ClaimSettings(Strict):
             samples=self.samples,
             budget=self.budget,
             floats=self.floats,
-            trace="skip",
+            trace=self.trace,
             python=self.python,
             timeout=self.timeout,
         )

@@ -49,7 +49,7 @@ def measure_outputs(
     settings: ClaimSettings, witness: Witness, draws: int, sampler: Sampler
 ) -> dict[str, Any]:
     """The fields of an entry that hold its leaks and its snapshot. `witness` is today's search's."""
-    pairs = _distinct([witness.pair, *settings.listed_pairs[:1], *settings.suggested_pairs[:1]])
+    pairs = distinct([witness.pair, *settings.listed_pairs[:1], *settings.suggested_pairs[:1]])
     chosen = choose_leaks(sampler, pairs, _attacks_of(witness), _measures(settings), draws)
     widest, *others = sampler.count(chosen, draws * DRAWS_FACTOR)
     score, inputs = _event_of(widest).score, _other_inputs(settings, widest.inputs)
@@ -113,7 +113,7 @@ def _key(x: Any) -> str:
     return repr(encode_input(x))
 
 
-def _distinct(pairs: list[Pair]) -> list[Pair]:
+def distinct(pairs: list[Pair]) -> list[Pair]:
     return list({pair_key(map(encode_input, pair)): pair for pair in pairs}.values())
 
 
@@ -130,16 +130,16 @@ def _event_of(leak: Leak) -> Event:
 
 def _chosen_anew(leaks: list[Leak], witness: Witness | None, sampler: Sampler, draws: int) -> list[Leak]:
     pairs = [leak.inputs for leak in leaks] + (
-        [witness.pair] if witness and witness_is_storable(witness) else []
+        [witness.pair] if witness and is_storable(witness.pair) else []
     )
     measures = [Measure(leak.epsilon, leak.on_bits) for leak in leaks]
-    return choose_leaks(sampler, _distinct(pairs), _attacks_of(witness), measures, draws)
+    return choose_leaks(sampler, distinct(pairs), _attacks_of(witness), measures, draws)
 
 
-def witness_is_storable(witness: Witness) -> bool:
+def is_storable(pair: Pair) -> bool:
     """Only the worst pair of a `Mechanism` can be of a type that JSON cannot bring back."""
     try:
-        decode_input(encode_input(list(witness.pair)))
+        decode_input(encode_input(list(pair)))
     except UsageError:
         return False
     return True

@@ -31,12 +31,14 @@ epsilon = 1.0
 delta = 0.0
 pairs = [[0, 1]]  # neighbouring inputs, each pair tried in both directions
 samples = 100_000  # the most draws per input
+trace = "fail"  # also fail if a trace finds that the noise pays for less than the claim needs
 
 # [claims.total]
 # target = "stats.py:noisy_sum"
 # epsilon = 1.0
 # neighbours = { kind = "add-remove", values = { low = 0, high = 100 } }  # searched for the worst pair
 # budget = "10s"
+# trace = "fail"
 # waiver = "Why this claim is known to be violated, and may stay so for now."
 """
 

@@ -13,22 +13,23 @@ from madp_audit.regression.claim_settings import ClaimSettings
 from madp_audit.regression.config import Config, find_config, read_config
 from madp_audit.verification import Witness
 from madp_audit.verification.options import outputs_of, pairs_of
+from madp_audit.verification.trace_result import TraceWitness, load_witness
 
 
 @dataclass(frozen=True)
 class WitnessFolder:
     path: Path
-    saved: dict[Path, Witness]
+    saved: dict[Path, Witness | TraceWitness]
 
     @classmethod
     def load(cls, root: Path, claim_name: str) -> "WitnessFolder":
         path = root / _folder_name(claim_name)
-        return cls(path, {file: Witness.load(file) for file in sorted(path.glob("*.json"))})
+        return cls(path, {file: load_witness(file) for file in sorted(path.glob("*.json"))})
 
-    def add(self, witness: Witness) -> Path:
+    def add(self, witness: Witness | TraceWitness) -> Path:
         """Named after its pair and event, so that finding it again adds no file."""
         document = witness.to_json()
-        file = self.path / f"{_digest(to_text([document['pair'], document['event']]))}.json"
+        file = self.path / f"{_digest(to_text([document['pair'], document.get('event')]))}.json"
         if file not in self.saved:
             require_writable_folder(self.path)
             witness.save(file)

@@ -14,16 +14,20 @@ FORMAT_VERSION = 1
 class Kind(StrEnum):
     ERROR = "error"
     VIOLATED = "violated"
+    OVERSPENT = "overspent"
     MISDECLARED = "misdeclared"
     INCONCLUSIVE = "inconclusive"
     LOOSENED = "loosened"
     REMOVED = "removed"
     ACCOUNTED_ROSE = "accounted_rose"
     LEAK_ROSE = "leak_rose"
+    SPEND_ROSE = "spend_rose"
+    UNTRACED = "untraced"
     SHAPE_CHANGED = "shape_changed"
     POWER_FELL = "power_fell"
     UNVERIFIED = "unverified"
     WAIVED = "waived"
+    TRACED = "traced"
     STALE_WAIVER = "stale_waiver"
     STALE_WITNESS = "stale_witness"
     OUTDATED_BASELINE = "outdated_baseline"
@@ -36,6 +40,8 @@ CHANGES = frozenset(
         Kind.REMOVED,
         Kind.ACCOUNTED_ROSE,
         Kind.LEAK_ROSE,
+        Kind.SPEND_ROSE,
+        Kind.UNTRACED,
         Kind.SHAPE_CHANGED,
         Kind.POWER_FELL,
         Kind.UNVERIFIED,
@@ -43,7 +49,10 @@ CHANGES = frozenset(
 )
 """The failures that updating the baseline accepts."""
 
-FAILURES = CHANGES | {Kind.VIOLATED, Kind.MISDECLARED}
+BREACHES = frozenset({Kind.VIOLATED, Kind.OVERSPENT, Kind.MISDECLARED})
+"""The failures that only a waiver covers."""
+
+FAILURES = CHANGES | BREACHES
 _STATUSES = {
     "error": {Kind.ERROR},
     "failed": FAILURES,
@@ -122,8 +131,7 @@ class CheckResult:
     def has_changes(self) -> bool:
         """Whether updating the baseline would change anything."""
         return any(
-            claim.has(*CHANGES, Kind.OUTDATED_BASELINE)
-            and not claim.has(Kind.VIOLATED, Kind.MISDECLARED, Kind.INCONCLUSIVE)
+            claim.has(*CHANGES, Kind.OUTDATED_BASELINE) and not claim.has(*BREACHES, Kind.INCONCLUSIVE)
             for claim in self.claims
         )
 

@@ -9,11 +9,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from madp_audit.auditing.config import AuditConfig, Budget
 from madp_audit.auditing.drawing import Drawer, Machines, WorkersRepeat, with_drawer
 from madp_audit.auditing.drawing.jobs import Reader, keep
 from madp_audit.auditing.events import Event, count_hits
 from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.selection.pilot import rows_that_fit
+from madp_audit.claims import Claim
 from madp_audit.documents import plain
 from madp_audit.mechanisms import Additive, RandomizedResponse
 from madp_audit.neighbours.inputs import encode_input
@@ -23,6 +25,7 @@ from madp_audit.regression.leak import Leak
 from madp_audit.verification import AuditResult, Witness
 from madp_audit.verification.live import run_audit, run_replay
 from madp_audit.verification.options import Options
+from madp_audit.verification.traced import PathSpend, TraceJob
 
 Pair = tuple[Any, Any]
 T = TypeVar("T")
@@ -30,6 +33,7 @@ T = TypeVar("T")
 _OPENING_DRAWS, _DRAWS_TO_SIZE_UP = 8, 16
 # An output with a form of its own, such as a text, takes some kilobytes.
 _MOST_FORMS = 20_000
+_SECONDS_FOR_MORE_PAIRS = 3.0
 
 
 class DrawsRepeat(Exception):
@@ -101,9 +105,11 @@ class Runner:
     machines: Machines
     progress: Progress
 
-    def audit(self, alpha: float) -> AuditResult:
-        """The search. Under a waiver it goes on past the first violation, to find the worst."""
+    def audit(self, alpha: float, suspects: Sequence[Pair] = ()) -> AuditResult:
+        """The search, which starts on `suspects`. Under a waiver it goes on past the first violation."""
         options = replace(self._options("audit"), alpha=alpha, early_stop=self.settings.waiver is None)
+        if suspects and options.neighbours:
+            options = replace(options, pairs=[*suspects, *(options.pairs or ())])
         with chdir(self.config.parent):
             return run_audit(options)
 
@@ -116,6 +122,18 @@ class Runner:
         """Against today's claim and target, whatever the witness names."""
         with chdir(self.config.parent):
             return run_replay(witness, replace(self._options(label), alpha=alpha, samples=None))
+
+    def spends(
+        self, pairs: Sequence[Pair], limits: Sequence[float] | None, paths: int, claim: Claim
+    ) -> list[list[PathSpend]]:
+        """Trace each pair on fresh paths. With `limits`, only until one is within the pair's."""
+        options = self._options("compare the spend" if limits else "measure the spend")
+        seconds = (math.inf if limits else _SECONDS_FOR_MORE_PAIRS, 0.0)
+        with chdir(self.config.parent):
+            target, subject = options.target()
+            config = AuditConfig(claim, list(pairs), Budget.of(None, None), options.alpha, "skip", True)
+            job = TraceJob(target, subject, config, options.rng, seconds, False, self.progress)
+            return job.measure(limits or [-1.0] * len(pairs), paths, options.isolate)
 
     def sample(self, purpose: str, first_input: Any, job: Callable[[Sampler], T]) -> T:
         """Run `job` on fresh draws."""

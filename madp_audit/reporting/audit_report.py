@@ -20,7 +20,8 @@ from madp_audit.reporting.blocks import (
     Table,
 )
 from madp_audit.reporting.folder import reproduce_section, versions, write_report
-from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, at_most, bounds_cells, listed
+from madp_audit.reporting.trace_report import OVERSPENT_ADVICE, ledger_blocks
+from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, at_most, bounds_cells, input_text, listed
 from madp_audit.text import exact_text
 from madp_audit.verification import AuditResult, Witness
 from madp_audit.verification.verdict import Verdict
@@ -29,6 +30,7 @@ KIND = "audit report"
 
 _ADVICE = {
     Verdict.VIOLATED: "Do not rely on this claim. Mend the code or claim less, and audit again.",
+    Verdict.OVERSPENT: OVERSPENT_ADVICE,
     Verdict.MISDECLARED: "Make the code and its declared noise agree; until then the proof does not apply.",
     Verdict.VERIFIED: "Check that the assumptions below hold where the code runs.",
     Verdict.INCONCLUSIVE: "Follow the notes below, and audit again.",
@@ -93,6 +95,8 @@ def _finding(result: AuditResult) -> str:
     match result.verdict:
         case Verdict.VIOLATED:
             return f"The claim {claim} is false: {_refutation(result)}."
+        case Verdict.OVERSPENT:
+            return f"The noise does not pay for {claim}. {result.trace and result.trace.cause}"
         case Verdict.MISDECLARED:
             return f"The code is not what was declared, so nothing proves {claim}."
         case Verdict.VERIFIED:
@@ -105,6 +109,8 @@ def _finding(result: AuditResult) -> str:
         text += (
             f" But its floating-point bits leak, with ε of at least {at_least(result.float_epsilon_lower)}."
         )
+    if result.trace and result.trace.verdict is Verdict.OVERSPENT:
+        text += f" But a trace finds it overspent. {result.trace.cause}"
     return text
 
 
@@ -125,8 +131,15 @@ def _details(name: str, result: AuditResult, remark: str | None) -> list[Block]:
         *([] if isinstance(result.claim, ApproximateDP) else [_implied_point(result)]),
         Table(BOUNDS_HEADER, [bounds_cells(result)]),
         Gallery(audit_charts(result)),
+        *_trace_blocks(result),
         *evidence_blocks(result),
     ]
+
+
+def _trace_blocks(result: AuditResult) -> Iterator[Block]:
+    if result.trace:
+        yield Paragraph(" ".join(str(result.trace_line()).replace("\n", ". ").split()), "Trace")
+        yield from ledger_blocks(result.trace) if result.trace.lines else ()
 
 
 def _implied_point(result: AuditResult) -> Paragraph:
@@ -134,9 +147,6 @@ def _implied_point(result: AuditResult) -> Paragraph:
         f"The claim implies ε ≤ {at_most(result.epsilon)} at δ = {exact_text(result.delta)}. The table and "
         "the plots use that point, and the verdict uses the whole claim."
     )
-
-
-_LONGEST_INPUT = 1000
 
 
 def evidence_blocks(result: AuditResult) -> Iterator[Block]:
@@ -166,14 +176,9 @@ def _witness_blocks(witness: Witness, result: AuditResult) -> Iterator[Block]:
     yield Paragraph(
         f"Counted on fresh draws, it gives ε ≥ {at_least(witness.epsilon_lower)} and {outcome}.", label
     )
-    counts, (first, second) = witness.evidence, map(_shown, witness.pair)
+    counts, (first, second) = witness.evidence, map(input_text, witness.pair)
     yield Code(
         f"{witness.description}\n"
         f"{counts.hits:,} of {counts.draws:,} draws on {first}\n"
         f"{counts.other_hits:,} of {counts.other_draws:,} draws on {second}"
     )
-
-
-def _shown(x: object) -> str:
-    text = repr(x)
-    return text if len(text) <= _LONGEST_INPUT else f"{text[:_LONGEST_INPUT]} ... (whole in report.json)"

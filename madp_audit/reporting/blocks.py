@@ -75,6 +75,7 @@ _SYMBOLS = {
     "verified": "✓",
     "supported": "✓",
     "violated": "✗",
+    "overspent": "✗",
     "contradicted": "✗",
     "misdeclared": "≠",
     "not_refuted": "○",

@@ -9,8 +9,9 @@ from madp_audit.regression.results import CheckResult, ClaimResult
 from madp_audit.reporting.audit_report import write_audit_report
 from madp_audit.reporting.rendering import markdown_code, markdown_table, markdown_text
 from madp_audit.text import aligned, lower_text, upper_text, visible
+from madp_audit.verification.trace_result import spent_cell
 
-_HEADER = ("status", "name", "claim", "verdict", "eps at least", "eps at most", "draws")
+_HEADER = ("status", "name", "claim", "verdict", "eps at least", "eps at most", "traced", "draws")
 _OUTCOMES = {0: "passed", 1: "failed", 2: "could not be completed", 3: "is inconclusive"}
 
 
@@ -72,13 +73,14 @@ def _evidence(claim: ClaimResult) -> str:
 def _row(claim: ClaimResult) -> tuple[str, ...]:
     start = (claim.status, claim.name, str(claim.claim))
     if (audit := claim.audit) is None:
-        return (*start, "-", "-", "-", "-")
+        return (*start, "-", "-", "-", "-", "-")
     upper = "-" if audit.epsilon_upper is None else upper_text(audit.epsilon_upper)
     return (
         *start,
         audit.verdict.replace("_", " "),
         lower_text(audit.epsilon_lower),
         upper,
+        spent_cell(audit.trace),
         f"{audit.draws:,}",
     )
 

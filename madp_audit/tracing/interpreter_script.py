@@ -8,6 +8,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,17 @@ def _load(name: str, path: str) -> Any:
     sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[name])
     return sys.modules[name]
+
+
+def _tracer_class() -> Any:
+    """Importing needs a package above `tracing`. The target must not find that stand-in afterwards."""
+    stand_in = types.ModuleType("madp_audit")
+    sys.modules.setdefault("madp_audit", stand_in)
+    try:
+        return importlib.import_module("madp_audit.tracing.tracer").Tracer
+    finally:
+        if sys.modules["madp_audit"] is stand_in:
+            del sys.modules["madp_audit"]
 
 
 def main() -> None:
@@ -37,12 +49,7 @@ def main() -> None:
                 yield {"untraceable": f"A trace needs Python 3.9 and numpy in {sys.executable}.", "runs": 0}
                 return
             if self._tracer is None:
-                from madp_audit.tracing.tracer import Tracer
-
-                def call(x: Any, rng: Any) -> Any:
-                    return next(self.caller.singles(x, rng, 1, self.beat))
-
-                self._tracer = Tracer(self.caller.function, call, self.flatten.flatten)
+                self._tracer = _tracer_class()(self.caller, lambda: self.beat(), self.flatten.flatten)
             if "inputs" in request:
                 request["inputs"] = list(map(self.decode, request["inputs"]))
             yield self._tracer.ask(**request)

@@ -129,10 +129,16 @@ def _overlap(all_ids: list[Any]) -> bool:
     return any(before[1] > after[0] for before, after in zip(spans, spans[1:]))
 
 
+def shares_draws(path: Path) -> bool:
+    """Whether one draw may be used at several coordinates."""
+    own = [site.ids for line in path.lines for site in line.stream.sites]
+    return _overlap([ids for ids in (*own, *path.first.tape.summed) if ids is not None])
+
+
 def _find_shared(path: Path) -> None:
     """A draw that several coordinates share counts once if they move alike. Otherwise it is a lead."""
     lines, summed = path.lines, [ids for ids in path.first.tape.summed if ids is not None]
-    if not _overlap([s.ids for line in lines for s in line.stream.sites if s.ids is not None] + summed):
+    if not shares_draws(path):
         return
     ids = np.concatenate(
         [

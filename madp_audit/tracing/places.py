@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import sys
 import sysconfig
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from types import FrameType
 from typing import Any
@@ -47,6 +49,13 @@ def short_path(file: str) -> str:
     for marker in _INSTALLED:
         file = file.rpartition(marker + os.sep)[2]
     return file[len(os.getcwd()) + 1 :] if file.startswith(os.getcwd() + os.sep) else file
+
+
+@cache
+def _has_metadata(file: str, module: str) -> bool:
+    """Whether the module's top-level package lies beside the records of an installer."""
+    root = file.rpartition(os.sep + module.partition(".")[0] + os.sep)[0]
+    return bool(root and root != os.getcwd() and glob.glob(os.path.join(glob.escape(root), "*.dist-info")))
 
 
 class Places:
@@ -93,7 +102,8 @@ class Places:
     def _classify(self, file: str, frame: FrameType) -> int:
         module = self._modules[file] = str(frame.f_globals.get("__name__"))
         top = module.partition(".")[0]
-        installed = any(marker + os.sep in file for marker in _INSTALLED)
+        # A folder of `pip install --target` has no such name.
+        installed = any(marker + os.sep in file for marker in _INSTALLED) or _has_metadata(file, module)
         ours = module.startswith(("madp_audit.tracing", "madp_audit.sources", "_madp_audit_"))
         if ours or (top in _PLUMBING and installed) or (file.startswith(_STANDARD) and not installed):
             kind = _SKIPPED

@@ -78,20 +78,22 @@ def differs(first: Any, second: Any) -> Any:
 class Program:
     """Runs a function under the hooks.
 
-    call: runs the function on an input and a generator, and returns its output or the exception.
+    caller: the function's Caller, and `beat` what that calls before each run.
     read: splits an output into its form and its numbers.
     """
 
-    def __init__(self, function: Any, call: Callable[[Any, Any], Any], read: Callable[[Any], Any]) -> None:
-        self.hooks, self.places, self.roles = Hooks(function), Places(package_of(function)), Roles()
+    def __init__(self, caller: Any, beat: Callable[[], None], read: Callable[[Any], Any]) -> None:
+        self.hooks, self.places, self.roles = Hooks(caller), Places(package_of(caller.function)), Roles()
         self.rng = np.random.default_rng()
         self.runs = 0
+        # Whether to take any time, so that the answer does not depend on the machine.
+        self.patient = False
         self.seconds_a_run = self.last_seconds = 0.0
-        self._call, self._read = call, read
+        self._caller, self._beat, self._read = caller, beat, read
 
     def affords(self, runs: float, seconds: float) -> bool:
         """Whether so many runs take at most `seconds`."""
-        return runs * self.seconds_a_run <= seconds
+        return self.patient or runs * self.seconds_a_run <= seconds
 
     def run(self, x: Any, script: Script) -> Run:
         self.hooks.refresh()
@@ -111,7 +113,7 @@ class Program:
             try:
                 with tensors.watching():
                     active.tape = tape
-                    output = self._call(x, rng)
+                    output = next(self._caller.singles(x, rng, 1, self._beat))
             finally:
                 active.tape = self.places.root = None
         form, leaves = self._read(output)

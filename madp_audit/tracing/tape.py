@@ -377,6 +377,8 @@ def _same_start(old: Any, new: Any) -> bool:
     if isinstance(new, np.ndarray):
         enough = new.size >= (2 if new.dtype.kind == "f" else 64) or new.dtype == np.float64
         return bool(enough and np.any(new.flat[:64]) and np.array_equal(old.flat[:64], new.flat[:64]))
+    if not isinstance(new, (int, float, np.number)):
+        return False
     return bool(new == old and new != 0 and (isinstance(new, float) or abs(new) > 2**24))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
+from madp_audit.errors import UsageError
 from madp_audit.neighbours.inputs import encode_input
 from madp_audit.parallel.watchdog import watch
 from madp_audit.sources import Target
@@ -21,11 +22,12 @@ class TargetTracer(Protocol):
     def close(self) -> None: ...
 
 
-def open_tracer(target: Target) -> TargetTracer | None:
-    """None for a target that is no Python function."""
+def open_tracer(target: Target) -> TargetTracer:
     if isinstance(target, InterpreterTarget):
         return _InterpreterTracer(target.settings, target.name, target.python)
-    return LocalTracer(target) if target.function else None
+    if not target.function:
+        raise UsageError("only a Python function can be traced, not a program; audit its outputs")
+    return LocalTracer(target)
 
 
 class LocalTracer:
@@ -33,9 +35,7 @@ class LocalTracer:
         assert target.function
         self._target, caller = target, Caller(target.function, target.settings.aux)
         self._beat: Callable[[], None] = lambda: None
-        self.tracer = Tracer(
-            target.function, lambda x, rng: next(caller.singles(x, rng, 1, self._beat)), flatten
-        )
+        self.tracer = Tracer(caller, lambda: self._beat(), flatten)
 
     def ask(self, question: str, seed: int, **arguments: Any) -> dict[str, Any]:
         with stdout_to_stderr(), watch(self._target.settings.timeout, self._target.name) as self._beat:

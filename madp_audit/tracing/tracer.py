@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.tracing import exposure, laws, leads
+from madp_audit.tracing import densities, exposure, laws, leads
 from madp_audit.tracing.paths import Path
 from madp_audit.tracing.program import AlwaysRaises, Program, Untraceable
 from madp_audit.tracing.reading import reading
@@ -23,12 +23,12 @@ class Tracer:
     An answer with "untraceable" says why there is no other.
     """
 
-    def __init__(self, function: Any, call: Callable[[Any, Any], Any], read: Callable[[Any], Any]) -> None:
-        self._program = Program(function, call, read)
+    def __init__(self, caller: Any, beat: Callable[[], None], read: Callable[[Any], Any]) -> None:
+        self._program = Program(caller, beat, read)
         self.path: Path | None = None
 
     def ask(self, question: str, seed: int, **arguments: Any) -> dict[str, Any]:
-        """Answer one of "read", "expose", "aim" and "sites". The hooks are in place only meanwhile."""
+        """Answer "read", "expose", "aim", "sites" or "loss". The hooks are in place only meanwhile."""
         program = self._program
         program.rng = np.random.default_rng(seed)
         try:
@@ -38,9 +38,10 @@ class Tracer:
             answer = {"untraceable": str(error), "raised": isinstance(error, AlwaysRaises)}
         return {**answer, "runs": program.runs}
 
-    def _read(self, inputs: list[Any], control: bool) -> dict[str, Any]:
+    def _read(self, inputs: list[Any], control: bool, patient: bool) -> dict[str, Any]:
         """A fresh path on a pair."""
         self.path = None  # it may be large
+        self._program.patient = patient
         self.path = follow(self._program, (inputs[0], inputs[1]), control)
         return reading(self.path, exposed=False)
 
@@ -54,6 +55,16 @@ class Tracer:
         """Attacks on the leads of the last path."""
         assert self.path
         return {"aims": list(leads.aims(self.path))}
+
+    def _loss(self, inputs: list[Any], values: Any = None, leaves: Any = None) -> dict[str, Any]:
+        """The log densities of noisy `values`, of those in an output's `leaves`, or of a fresh run's."""
+        path = follow(self._program, (inputs[0], inputs[1]))
+        densities.require_densities(path)
+        is_turned = path.inputs[0] is not inputs[0]
+        if values is None and leaves is None and is_turned:
+            values = densities.drawn_on_second(path)
+        sites = densities.site_losses(path, values if leaves is None else densities.values_in(path, leaves))
+        return {"sites": [site | {"logs": site["logs"][:: -1 if is_turned else 1]} for site in sites]}
 
     def _sites(self, inputs: list[Any]) -> dict[str, Any]:
         """For each input, the law, centre and scale of each number of the output, if that is all it is.

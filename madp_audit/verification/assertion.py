@@ -15,6 +15,7 @@ from madp_audit.suite import DEFAULT_ALPHA, Suite, open_suites
 from madp_audit.text import lower_text, upper_text
 from madp_audit.verification.live import audit
 from madp_audit.verification.result import AuditResult
+from madp_audit.verification.trace_result import TraceWitness, spent_cell
 from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Witness
 
@@ -75,6 +76,7 @@ def _cells(result: AuditResult) -> list[str]:
         str(result.claim),
         lower_text(result.epsilon_lower),
         upper,
+        spent_cell(result.trace),
         f"{result.draws:,}",
     ]
 
@@ -84,16 +86,16 @@ def _next_steps(result: AuditResult, suite: Suite | None, options: dict[str, Any
     if result.verdict is Verdict.INCONCLUSIVE:
         steps.append("An inconclusive audit says nothing about the claim, so it does not pass.")
     if result.verdict is Verdict.VIOLATED and result.witness and result.witness.refutes_claim:
-        steps.append(_saved_witness(result, suite, options))
+        steps.append(_saved_witness(result.witness, suite, options))
+    if result.verdict is Verdict.OVERSPENT and result.trace and result.trace.witness:
+        steps.append(_saved_witness(result.trace.witness, suite, options))
     if suite:
         test = [suite.test] if suite.test else []
         steps.append(f"Run again: {shlex.join(['pytest', *test, '--madp-seed', str(suite.seed)])}")
     return steps
 
 
-def _saved_witness(result: AuditResult, suite: Suite | None, options: dict[str, Any]) -> str:
-    witness = result.witness
-    assert witness
+def _saved_witness(witness: Witness | TraceWitness, suite: Suite | None, options: dict[str, Any]) -> str:
     try:
         folder = (suite and suite.witness_folder()) or Path(tempfile.mkdtemp(prefix="madp-audit-"))
         path = folder / f"{hashlib.sha256(to_text(witness.to_json()).encode()).hexdigest()[:12]}.json"
@@ -102,18 +104,21 @@ def _saved_witness(result: AuditResult, suite: Suite | None, options: dict[str, 
     except (UsageError, OSError) as error:  # which must not hide the violation
         return f"The witness was not saved: {error}"
     # What the file cannot hold must be given again.
-    again = ", declared=declared" * (options.get("declared") is not None)
-    again += ", attack=attack" * (witness.needs_attack and not witness.attack)
+    again = ""
+    if isinstance(witness, Witness):
+        again += ", declared=declared" * (options.get("declared") is not None)
+        again += ", attack=attack" * (witness.needs_attack and not witness.attack)
     again += ", aux=aux" * ('"$opaque"' in to_text(witness.to_json()["aux"]))
     if witness.target is None or again:
         return f"Replay in Python: madp_audit.replay({str(path)!r}, mechanism{again})"
     return f"Replay: {shlex.join(_found_from_anywhere(witness).replay_command(path.absolute()))}"
 
 
-def _found_from_anywhere(witness: Witness) -> Witness:
+def _found_from_anywhere(witness: Witness | TraceWitness) -> Witness | TraceWitness:
     """The witness with its target's full path, as a test may have changed the folder or the import path."""
-    target, attack = (_full_name(spec, witness.python) for spec in (witness.target, witness.attack))
-    return replace(witness, target=target, attack=attack)
+    if isinstance(witness, Witness):
+        witness = replace(witness, attack=_full_name(witness.attack, witness.python))
+    return replace(witness, target=_full_name(witness.target, witness.python))
 
 
 def _full_name(spec: Any, python: str | None) -> Any:

@@ -108,7 +108,8 @@ def ledger_of(spend: Spend) -> tuple[tuple[Site, ...], tuple[Site, ...]]:
         rows = list(zip(line["scales"], line["shifts"], line["sizes"], strict=True))
         costs = [(shift / scale if scale else shift) ** power for scale, shift, _ in rows]
         total = math.fsum(costs)
-        if line["law"] in laws.DECISIONS and not (total or share):
+        is_idle = line["law"] in laws.DECISIONS or (rows and not any(line["scales"]))
+        if is_idle and not (total or share):
             continue
         where = (line["file"], line["line"], line["law"])
         rest = {"use": line["use"], "library": line["library"], "callers": tuple(line["callers"])}

@@ -147,14 +147,13 @@ class Search:
         self._random, self._known = Random(seed), dict[Any, PrivacyProfile]()
         self._told: list[Spend] = []
         self._raising: list[str] = []
-        self._last: Spend | None = None
         self._start = time.monotonic()
         self.found = Findings()
 
     def run(self, pairs: list[Pair], neighbours: Neighbours | None) -> Findings:
         found = self.found
         for number, pair in enumerate(pairs):
-            if number and self._out_of_time():
+            if number and self.out_of_time():
                 found.untried = len(pairs) - number
                 break
             self._visit(pair, len(pairs))
@@ -174,19 +173,18 @@ class Search:
         self.found.runs = answer["runs"]
         return answer
 
-    def _out_of_time(self) -> bool:
+    def out_of_time(self) -> bool:
         return time.monotonic() - self._start > self._seconds
 
-    def _read(self, pair: Pair, control: bool = True) -> Spend:
-        self._last = Spend(
-            pair, self.ask("read", inputs=list(pair), control=control), self._claim, self._known
-        )
-        return self._last
+    def read(self, pair: Pair, control: bool = True, patient: bool = False) -> Spend:
+        """A fresh path. A `patient` one does not depend on the speed of the machine."""
+        reading = self.ask("read", inputs=list(pair), control=control, patient=patient)
+        return Spend(pair, reading, self._claim, self._known)
 
     def _visit(self, pair: Pair, total: int) -> Spend:
         self._progress(Update("tracing", min(self.found.pairs, total), total))
         self.found.pairs += 1
-        return self._noted(self._read(pair))
+        return self._noted(self.read(pair))
 
     def _noted(self, spend: Spend) -> Spend:
         found = self.found
@@ -206,7 +204,7 @@ class Search:
         here = best = max(self._told, key=lambda spend: spend.size)
         in_vain = 0
         for step in range(_MOST_STEPS):
-            if in_vain >= _STEPS_IN_VAIN or self._out_of_time():
+            if in_vain >= _STEPS_IN_VAIN or self.out_of_time():
                 return
             pair, in_vain = neighbours.varied(here.pair, self._random), in_vain + 1
             if pair is None or not (spend := self._visit(pair, step + self.found.pairs + 1)).is_told:
@@ -230,7 +228,7 @@ class Search:
                 time.monotonic() - start > _PATH_SECONDS * (1 + 10 * coins) or not (coins or varies)
             ):
                 break
-            if not (spend := self._noted(self._read(first.pair, control=False))).is_told:
+            if not (spend := self._noted(self.read(first.pair, control=False))).is_told:
                 return
             spends.append(spend)
         self._told.sort(key=lambda spend: spend.size, reverse=True)
@@ -257,7 +255,7 @@ class Search:
             doubts += filter(None, [doubt])
         if len(distinct) > _MOST_CONFIRMED and not doubts:
             for spend in [spend for spend in self._told if not spend.fits]:
-                refined = self._exposed(self._read(spend.pair))
+                refined = self._exposed(self.read(spend.pair))
                 self._told[self._told.index(spend)] = refined if refined.is_told else spend
                 if not (refined.is_told and refined.fits):
                     doubts.append(_why_hidden(refined))
@@ -306,7 +304,7 @@ class Search:
         exposed: dict[int, Spend] = {}
         for _ in range(_MOST_PATHS):
             self._progress(Update("confirming", 0, 1))
-            fresh = self._read(first.pair, control=False)
+            fresh = self.read(first.pair, control=False)
             if not fresh.is_told or fresh.fits:
                 yield fresh, fresh
                 continue

@@ -206,31 +206,27 @@ class TraceResult:
         at = f" at delta {exact_text(self.delta)}" if self.delta else ""
         return f"epsilon {upper_text(round(self.epsilon_spent, 9))} of {upper_text(self.epsilon)}{at}"
 
-    def ledger_rows(self) -> list[list[str]]:
-        """The lines as a table of text, with its heading."""
-        rows = [["line", "law", "sites", "scale", "moved by", "share", "through"]]
-        for line in self.lines:
+    def ledger_rows(self, most: int = _MOST_LINES_SHOWN) -> list[list[str]]:
+        """A table of text with its heading: the `most` lines that spend most, in the order of the run."""
+        order = sorted(range(len(self.lines)), key=lambda row: -self.lines[row].share)
+        rows, shared = (
+            [["line", "law", "sites", "scale", "moved by", "share", "through"]],
+            any(line.share for line in self.lines),
+        )
+        for line in (self.lines[row] for row in sorted(order[:most])):
             law = line.law + (f", {line.use}" if line.use else "")
             scale = "-" if line.scale is None else f"{line.scale:.5g}"
             through = [*filter(None, [line.library]), *(f"from {caller}" for caller in line.callers[:2])]
+            share = f"{line.share:.0%}" if shared else "-"
             rows.append(
-                [
-                    line.place,
-                    law,
-                    f"{line.count:,}",
-                    scale,
-                    f"{line.shift:.5g}",
-                    f"{line.share:.0%}",
-                    ", ".join(through),
-                ]
+                [line.place, law, f"{line.count:,}", scale, f"{line.shift:.5g}", share, ", ".join(through)]
             )
         return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
 
     def __str__(self) -> str:
-        heading, *rows = self.ledger_rows()
-        order = sorted(sorted(range(len(rows)), key=lambda row: -self.lines[row].share)[:_MOST_LINES_SHOWN])
-        ledger = aligned([heading, *(rows[row] for row in order)]) if rows else []
-        ledger += [f"and {len(rows) - len(order):,} more lines, which spend less"] * (len(rows) > len(order))
+        ledger = aligned(self.ledger_rows()) if self.lines else []
+        left = len(self.lines) - _MOST_LINES_SHOWN
+        ledger += [f"and {left:,} more lines, which spend less"] * (left > 0)
         audited = self.audit and self.audit.witness if self.verdict is Verdict.VIOLATED else None
         pairs = "pair" if self.pairs_tried == 1 else "pairs"
         parts = [
@@ -249,3 +245,10 @@ class TraceResult:
         ]
         body = [f"  {label:<9} " + text.replace("\n", "\n" + " " * 12) for label, text in parts if text]
         return "\n".join([f"{self.verdict}: {self.target} against {self.claim}", *body])
+
+
+def spent_cell(result: TraceResult | None) -> str:
+    """A trace's spend for a table of audits."""
+    if result is None or result.epsilon_spent is None:
+        return "-"
+    return upper_text(round(result.epsilon_spent, 9)) + " OVERSPENT" * (result.verdict is Verdict.OVERSPENT)

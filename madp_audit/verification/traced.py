@@ -1,27 +1,30 @@
 """Tracing code that can be called: from what its runs show to a result."""
 
-from collections.abc import Iterator
-from contextlib import closing
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from madp_audit.auditing.attacks.aimed import Aimed
 from madp_audit.auditing.config import AuditConfig
-from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Additive, Mechanism
 from madp_audit.parallel.sweeps import open_pool
-from madp_audit.progress import Progress, silent
+from madp_audit.progress import Progress, Update, silent
 from madp_audit.sources import Command, Target
 from madp_audit.text import shortened
 from madp_audit.tracing.targets import open_tracer
 from madp_audit.verification.exact_law import departure_from
 from madp_audit.verification.options import Subject
-from madp_audit.verification.spend_ledger import cause_of, leads_of, leaf_name, ledger_of
-from madp_audit.verification.spending import Findings, Search
+from madp_audit.verification.spend_ledger import Site, cause_of, leads_of, leaf_name, ledger_of
+from madp_audit.verification.spending import Findings, Pair, Search, Spend
 from madp_audit.verification.trace_result import TraceResult, TraceWitness
 from madp_audit.verification.verdict import Verdict
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,17 @@ class Traced:
     departure: str | None = None
     followed: int = 0
     decides: bool = False
+
+
+@dataclass(frozen=True)
+class PathSpend:
+    """What one path spends. If that cannot be told, `epsilon` is infinite and `doubt` says why."""
+
+    pair: Pair
+    epsilon: float
+    lines: tuple[Site, ...] = ()
+    sampling: str | None = None
+    doubt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,18 +84,57 @@ class TraceJob:
             )
 
     def run(self, isolate: bool) -> Traced:
+        return self._apart(_trace, isolate)
+
+    def measure(self, limits: Sequence[float], paths: int, isolate: bool) -> list[list[PathSpend]]:
+        """Up to `paths` fresh paths on each pair, which end at the first that is within the pair's limit.
+
+        The pairs end at the first that stays above a limit of 0 or more, and otherwise when the time is up.
+        """
+        return self._apart(partial(_measure, limits, paths), isolate)
+
+    def _apart(self, work: Callable[["TraceJob"], T], isolate: bool) -> T:
         if not isolate or self.subject.python:
-            return _trace(self)
+            return work(self)
         with open_pool(workers=1) as pool:
-            return next(pool.map(_trace, [replace(self, progress=silent)]))
+            return next(pool.map(work, [replace(self, progress=silent)]))
+
+
+@contextmanager
+def _searching(job: TraceJob) -> Iterator[Search]:
+    with closing(open_tracer(job.target)) as tracer:
+        yield Search(tracer, job.config.claim, job.config.alpha, job.seed, job.seconds, job.progress)
+
+
+def _measure(limits: Sequence[float], most: int, job: TraceJob) -> list[list[PathSpend]]:
+    measured: list[list[PathSpend]] = []
+    with _searching(job) as search:
+        for pair, limit in zip(job.config.pairs, limits, strict=False):
+            measured.append(paths := [])
+            for number in range(most):
+                job.progress(Update("measuring the spend", number, most))
+                spend = search.read(pair, control=not number, patient=True)
+                paths.append(_path_spend(spend))
+                is_settled = spend.reading["single"] if spend.is_told else limit < 0
+                if paths[-1].epsilon <= limit or is_settled:
+                    break
+            if 0 <= limit < paths[-1].epsilon or search.out_of_time():
+                break
+    return measured
+
+
+def _path_spend(spend: Spend) -> PathSpend:
+    if not spend.is_told:
+        return PathSpend(
+            spend.pair, math.inf, doubt=[*(lead.text for lead in leads_of(spend)), *spend.doubts][0]
+        )
+    sample = spend.reading["sample"]
+    return PathSpend(spend.pair, spend.epsilon, ledger_of(spend)[0], sample and _sampling_text(sample))
 
 
 def _trace(job: TraceJob) -> Traced:
-    config, tracer = job.config, open_tracer(job.target)
-    if tracer is None:
-        raise UsageError("only a Python function can be traced, not a program; audit its outputs")
-    with closing(tracer):
-        search = Search(tracer, config.claim, config.alpha, job.seed, job.seconds, job.progress)
+    config = job.config
+    with _searching(job) as search:
         found = search.run(config.pairs, config.neighbours if job.climb else None)
         law: Mechanism | None = config.declared
         departure, followed = departure_from(law, config, search.ask) if type(law) is Additive else (None, 0)

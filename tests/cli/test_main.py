@@ -4,7 +4,7 @@ import pytest
 
 from madp_audit import __version__
 
-COMMANDS = "report verify samples canaries account calibrate train theorems check init replay"
+COMMANDS = "report verify trace samples canaries account calibrate train theorems check init replay"
 
 
 def test_the_version_is_printed(run):

@@ -43,7 +43,7 @@ def release(cli):
         head = "import itertools\nimport numpy as np\ncalls = itertools.count()\n"
         Path("release.py").write_text(f"{head}def f({arguments}):\n    return {expression}\n")
         usual = {"target": "'release.py:f'", "epsilon": 1, "pairs": [[0, 1]], "samples": 20_000}
-        keys = usual | {"floats": "'skip'"} | settings
+        keys = usual | {"floats": "'skip'", "trace": "'skip'"} | settings
         claim = "".join(f"{key} = {value}\n" for key, value in keys.items() if value is not None)
         claims = "".join(f"[claims.{name}]\n{claim}" for name in names)
         Path("privacy.toml").write_text(f"isolate = false\n{top}\n{claims}")

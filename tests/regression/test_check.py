@@ -13,6 +13,7 @@ def save(scale=1.0, extra="", *, name="sum", epsilon=1, pairs="[[0, 1]]", code=N
     laplace = f"def f(x, rng, size):\n    return x + rng.laplace(0, {scale}, size)\n"
     Path("code.py").write_text(code or laplace)
     claim = f'target = "code.py:f"\nepsilon = {epsilon}\nsamples = 20_000\nfloats = "skip"'
+    claim += '\ntrace = "skip"'
     claim += f"\npairs = {pairs}" if pairs else ""
     Path("privacy.toml").write_text(f"isolate = {isolate}\n[claims.{json.dumps(name)}]\n{claim}\n{extra}")
 

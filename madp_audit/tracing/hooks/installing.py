@@ -24,9 +24,9 @@ _one_at_a_time = threading.RLock()
 class Hooks(ExitStack):
     """While it is entered, the samplers of every imported library are hooked."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, caller: Any) -> None:
         super().__init__()
-        self._function = function
+        self._caller, self._function = caller, caller.function
         self._hooked: dict[tuple[type, str], Any] = {}
         self._searched: set[str] = set()
         self._modules = 0
@@ -63,6 +63,9 @@ class Hooks(ExitStack):
         ):
             put(getattr(value.__self__, value.__name__))
             self.callback(put, value)
+        elif type(value) is functools.partial:
+            rest = {"args": value.args, "keywords": value.keywords}
+            self._rebind(value.func, functools.partial(_set_function, value, **rest))
 
     def _holders(self) -> Iterator[dict[Any, Any]]:
         """The namespaces in which the program may keep a sampler."""
@@ -74,11 +77,16 @@ class Hooks(ExitStack):
                 own = "-packages" not in file and not file.startswith(sys.base_prefix) and file
                 if own or name in ("random", "numpy.random") or name.partition(".")[0] == self._package:
                     yield space
+        yield vars(self._caller)  # the function may itself be a sampler
         yield from _namespaces(self._function, _SEARCHED_DEPTH)
 
     @property
     def _package(self) -> str:
         return package_of(self._function)
+
+
+def _set_function(bound: Any, function: Any, args: Any, keywords: Any) -> None:
+    bound.__setstate__((function, args, keywords, vars(bound)))
 
 
 def package_of(function: Any) -> str:
