@@ -379,7 +379,7 @@ def _same_start(old: Any, new: Any) -> bool:
         return bool(enough and np.any(new.flat[:64]) and np.array_equal(old.flat[:64], new.flat[:64]))
     if not isinstance(new, (int, float, np.number)):
         return False
-    return bool(new == old and new != 0 and (isinstance(new, float) or abs(new) > 2**24))
+    return bool(new == old and new != 0 and (isinstance(new, float) or abs(int(new)) > 2**24))
 
 
 def _like(value: Any, model: Any) -> Any:

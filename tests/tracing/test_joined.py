@@ -100,7 +100,7 @@ def test_a_declared_law_is_checked_exactly(scale, verdict):
 
 def samplers():
     owners = (np.random.Generator, np.random.RandomState, random.Random, type(stats.norm).__mro__[2])
-    return [dict(vars(owner)) for owner in owners] + [random.gauss, np.random.laplace]  # noqa: NPY002
+    return [dict(vars(owner)) for owner in owners] + [random.gauss, np.random.laplace]
 
 
 @pytest.mark.parametrize("error", [None, ValueError, KeyboardInterrupt])
