@@ -35,15 +35,17 @@ class State:
 
 
 class Checkpoint:
-    """`settings` must all be as they were for a run to be resumed."""
+    """`settings` must all be as they were for a run to be resumed, or as `earlier` releases wrote them."""
 
-    def __init__(self, path: Path, settings: dict[str, str]) -> None:
+    def __init__(self, path: Path, settings: dict[str, str], earlier: dict[str, str] | None = None) -> None:
         self.path, self._settings = path, settings
         self.failure: str | None = None
         self._state: State | None = None
         self._due = time.monotonic() + _SECONDS_BETWEEN_SAVES
         self._stored = read_document(path, _KIND, FORMAT_VERSION) if path.exists() else {}
         stored = self._stored.get("settings", settings)
+        if earlier and stored == settings | earlier:
+            stored = settings
         if changed := [
             name for name in settings if not isinstance(stored, dict) or stored.get(name) != settings[name]
         ]:

@@ -11,6 +11,7 @@ from madp_audit.claims import Claim
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours import Neighbours
+from madp_audit.neighbours.relation import Finite
 
 # Set aside even if nothing is declared, so that a declaration adds tests and leaves the others as they are.
 _DECLARATIONS_SHARE = 0.05
@@ -80,6 +81,7 @@ class AuditConfig:
 
     pairs_given: the user named the pairs, rather than leaving them to the relation or the law.
     aims: scores that a trace has aimed at its leads.
+    domain: with declared outputs, every input.
     """
 
     claim: Claim
@@ -93,10 +95,13 @@ class AuditConfig:
     declared: Mechanism | None = None
     pairs_given: bool = True
     aims: tuple[Any, ...] = ()
+    domain: Finite | None = None
 
     @property
     def listed_inputs(self) -> list[Any]:
         """Every input, if the neighbours can list them."""
+        if self.domain:
+            return self.domain.inputs
         return (self.neighbours.inputs if self.neighbours else None) or []
 
     @property

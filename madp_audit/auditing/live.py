@@ -200,8 +200,9 @@ class _LiveAudit:
                 reference_point(config.claim).delta,
                 self._ledger.set_aside(config.declaration_share),
             )
-            inputs, seen_pair = config.listed_inputs, pair if watched else None
-            seen.empirical = self._output_counter.bound(inputs, seen_pair, tally.draws, delta, ledger)
+            assert config.domain
+            seen_pair = pair if watched else None
+            seen.empirical = self._output_counter.bound(config.domain, seen_pair, tally.draws, delta, ledger)
             seen.unread = drawer.unread
         later = drawer.drawn - before
         seen.draws, seen.total_draws = max(later[n] for n in drawer.inputs.numbers(pair)), later.total()

@@ -1,6 +1,6 @@
 """Neighbour relations as JSON, as `--neighbours` and privacy.toml write them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -20,8 +20,10 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def neighbours_from_json(document: Mapping[str, Any]) -> Neighbours:
-    """The relation that a JSON object describes.
+def neighbours_from_json(
+    document: Mapping[str, Any], read_base: Callable[[Any], Any] = lambda base: base
+) -> Neighbours:
+    """The relation that a JSON object describes. `read_base` turns its "base" into a data frame.
 
     For example {"kind": "add-remove", "values": {"low": 0, "high": 1}, "max_size": 50}.
     """
@@ -32,7 +34,9 @@ def neighbours_from_json(document: Mapping[str, Any]) -> Neighbours:
     if kind not in _KINDS:
         raise unknown_name("kind of neighbours", kind, _KINDS)
     _require_known(settings, _KINDS[kind], f"setting of {kind} neighbours")
-    if kind != "queries":
+    if "base" in settings:
+        settings["base"] = read_base(settings["base"])
+    if kind != "queries" and ("values" in settings or "base" not in settings):
         if "values" not in settings:
             raise UsageError(
                 f'{kind} neighbours need "values", such as {{"low": 0, "high": 1}} or ["a", "b"]'

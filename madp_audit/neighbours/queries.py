@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import product
 from random import Random
 from typing import Any
 
+import numpy as np
+
 from madp_audit.errors import UsageError, unknown_name
-from madp_audit.neighbours.relation import Chain, Neighbours, Pair, spans
+from madp_audit.neighbours.relation import Chain, Finite, Neighbours, Pair, spans
 from madp_audit.neighbours.values import bounds, is_number, require_count
 
 _POWERS = {"l1": 1, "l2": 2, "linf": math.inf}
@@ -71,6 +74,20 @@ class Queries(Neighbours):
         if self.norm == "l2":
             return sum(gap * gap for gap in gaps) <= limit * limit
         return (sum(gaps) if self.norm == "l1" else max(gaps, default=0)) <= limit
+
+    def finite(self, most: int) -> Finite | None:
+        (low, high), count = self._bounds, self.length or 1
+        if not self.integer or high - low >= most or count * math.log(high - low + 1) > math.log(most + 0.5):
+            return None
+        steps = np.array(list(product(range(high - low + 1), repeat=count)))
+        power, limit = _POWERS[self.norm], _exact(self.sensitivity)
+        gaps = np.zeros((len(steps),) * 2, dtype=np.int64)
+        for column in steps.T:
+            gap = np.abs(column[:, None] - column)
+            gaps = np.maximum(gaps, gap) if power == math.inf else gaps + gap ** int(power)
+        inputs = [[low + step for step in row] for row in steps.tolist()]
+        within = gaps <= min(math.floor(limit * limit if power == 2 else limit), 2**62)
+        return Finite(inputs if self.length else [x for (x,) in inputs], within & (gaps > 0))
 
     def reach(self, norm: str) -> float:
         """The furthest apart that two neighbours can be in `norm`, were the answers not held to integers."""
@@ -167,7 +184,7 @@ class Queries(Neighbours):
         if any(signs):
             yield self._moved(levels, signs)
 
-    def _reductions(self, first: Any, second: Any) -> Iterator[Pair]:
+    def _approaches(self, first: Any, second: Any) -> Iterator[Pair]:
         moved = [i for i in range(self.length or 0) if first[i] != second[i]]
         for span in spans(len(moved)):
             restored = set(moved[span.start : span.stop])

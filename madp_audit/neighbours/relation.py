@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 from random import Random
 from typing import Any
+
+import numpy as np
 
 from madp_audit.errors import UsageError
 from madp_audit.neighbours.values import Domain, domain_of, identity
@@ -25,6 +27,14 @@ class Chain:
     at: Callable[[int], Any]
 
 
+@dataclass(frozen=True, eq=False)
+class Finite:
+    """All the inputs of a domain, and a square of flags that says which two are neighbours."""
+
+    inputs: list[Any]
+    adjacent: np.ndarray
+
+
 class Neighbours(ABC):
     """A neighbour relation, which also suggests the pairs of inputs that are worth an audit.
 
@@ -39,6 +49,10 @@ class Neighbours(ABC):
         """Smaller pairs made from `pair`, the smallest first. Repeating this always comes to an end."""
         return self.checked(self._reductions(*pair)) if self.are_neighbours(*pair) else iter(())
 
+    def closer(self, pair: Pair) -> Iterator[Pair]:
+        """Those of the simpler pairs that differ in less, and share the same."""
+        return self.checked(self._approaches(*pair)) if self.are_neighbours(*pair) else iter(())
+
     def varied(self, pair: Pair, rng: Random) -> Pair | None:
         """A pair near `pair`, chosen by `rng`, for a search that climbs. None if this try gave none."""
         return next(self.checked(self._variations(*pair, rng)), None) if self.are_neighbours(*pair) else None
@@ -52,6 +66,16 @@ class Neighbours(ABC):
         """Every input, if they can be listed and any two of them are neighbours."""
         return None
 
+    def finite(self, most: int) -> "Finite | None":
+        """Every input and which are neighbours, if there are at most `most` inputs."""
+        inputs = self.inputs
+        return Finite(inputs, ~np.eye(len(inputs), dtype=bool)) if inputs and len(inputs) <= most else None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a result should say about the relation."""
+        return ()
+
     @abstractmethod
     def are_neighbours(self, first: Any, second: Any) -> bool:
         """Whether `first` and `second` are in the domain, and differ by no more than the relation allows."""
@@ -60,6 +84,9 @@ class Neighbours(ABC):
     def _candidates(self) -> Iterable[Pair]: ...
 
     def _reductions(self, first: Any, second: Any) -> Iterable[Pair]:
+        return self._approaches(first, second)
+
+    def _approaches(self, first: Any, second: Any) -> Iterable[Pair]:
         return ()
 
     def _variations(self, first: Any, second: Any, rng: Random) -> Iterable[Pair]:
@@ -121,6 +148,18 @@ class Local(OverValues):
         yield from ((values[0], value) for value in values[1 : MAX_PAIRS // 2])
         for later, value in enumerate(values):
             yield from ((earlier, value) for earlier in values[1:later])
+
+
+def common_ends(first: list[Any], second: list[Any]) -> tuple[int, int]:
+    """How many records the two share at the start, and then at the end."""
+
+    def shared(pairs: Iterable[Pair], most: int) -> int:
+        same = takewhile(lambda two: two[0] is two[1] or identity(two[0]) == identity(two[1]), pairs)
+        return sum(1 for _ in islice(same, most))
+
+    shortest = min(len(first), len(second))
+    start = shared(zip(first, second, strict=False), shortest)
+    return start, shared(zip(reversed(first), reversed(second), strict=False), shortest - start)
 
 
 def spans(count: int) -> Iterator[range]:

@@ -77,6 +77,8 @@ def _encode_pandas(value: Any) -> Any:
         return {"$missing": "NA" if value is pd.NA else "NaT"}
     if type(value) is pd.Timestamp:
         return {"$timestamp": value.isoformat()}
+    if type(value) is pd.Timedelta:
+        return {"$timedelta": value.isoformat()}
     if type(value) is pd.Series:
         return {"$series": {**_labels(value.index), **_column(value)}}
     if type(value) is pd.DataFrame:
@@ -173,6 +175,7 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
     "$series": _decode_series,
     "$frame": _decode_frame,
     "$timestamp": lambda text: _pandas().Timestamp(text),
+    "$timedelta": lambda text: _pandas().Timedelta(text),
     "$missing": lambda name: {"NA": _pandas().NA, "NaT": _pandas().NaT}[name],
     "$opaque": _refuse_opaque,
 }

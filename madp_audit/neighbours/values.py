@@ -1,9 +1,11 @@
 """Domains: what one record, or one user's input, may be, and the checks on a domain's settings."""
 
+import hashlib
 import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from itertools import cycle, islice, product
@@ -29,6 +31,11 @@ def require_flag(name: str, value: Any) -> None:
 
 def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_frame(value: Any) -> bool:
+    """Told without importing pandas."""
+    return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def bounds(low: Any, high: Any, integer: bool) -> tuple[Any, Any]:
@@ -97,7 +104,14 @@ class Numbers:
 
 def identity(value: Any) -> str:
     """A key that is equal for the same input, NaN included, and different for 1, 1.0 and True."""
-    return repr(value if type(value) in (int, float, str) else encode_input(value))
+    if type(value) in (int, float, str):
+        return repr(value)
+    if is_frame(value):
+        # Spelling out a large table would take seconds.
+        with suppress(TypeError):
+            rows = sys.modules["pandas"].util.hash_pandas_object(value).to_numpy()
+            return f"{dict(value.dtypes)} {hashlib.sha256(rows.tobytes()).hexdigest()}"
+    return repr(encode_input(value))
 
 
 def distinct(values: Iterable[Any]) -> list[Any]:
@@ -113,6 +127,10 @@ class Domain(ABC):
     """Two ordinary values that are all but tied, if there are such."""
     overflows: Sequence[int] = ()
     """How many of the first edge case can be added up before one more overflows an integer type."""
+    can_be_key = True
+    """Whether code may group records by such a field."""
+    amounts: tuple[Any, ...] = ()
+    """The greatest and the least value, if code may add up such a field."""
 
     @abstractmethod
     def __contains__(self, value: Any) -> bool: ...
@@ -120,6 +138,14 @@ class Domain(ABC):
     @abstractmethod
     def spread(self, count: int) -> list[Any]:
         """`count` ordinary values with as few ties as the domain allows."""
+
+    def groups(self, count: int) -> list[list[Any]]:
+        """Ways to choose up to `count` values that fall in different groups, and add much to each."""
+        return [distinct(self.spread(count))]
+
+    def alike(self, value: Any, count: int) -> list[Any]:
+        """`count` values in the group of `value`, whose amounts are large and differ where they can."""
+        return [value] * count
 
     def varied(self, value: Any, rng: Random) -> Any:
         """Another value, or `value` with a field or its size changed. It may lie outside the domain."""
@@ -164,6 +190,7 @@ def _describes_domain(values: Any) -> bool:
 class _Interval(Domain):
     def __init__(self, numbers: Numbers) -> None:
         self._type: type = int if numbers.integer else float
+        self.can_be_key = numbers.integer
         self._low, self._high = low, high = bounds(numbers.low, numbers.high, numbers.integer)
         self._special = [math.nan] * numbers.nan + [math.inf, -math.inf] * numbers.infinity
         self._bottom = low if math.isfinite(low) else self._beyond(min(high, 0), -1)
@@ -171,6 +198,7 @@ class _Interval(Domain):
         huge = 2**63 - 1 if numbers.integer else sys.float_info.max
         inner = [self._type(v) for v in (0, 1, -1, huge, -huge) if low <= v <= high]
         self.edge_cases = distinct([self._top, self._bottom, *self._special, *self.spread(1), *inner])
+        self.amounts = (self._top, self._bottom)
         if numbers.integer and high - low < MOST_LISTED:
             self.members = [*range(low, high + 1), *self._special]
         if not numbers.integer:
@@ -203,6 +231,8 @@ class _Categories(Domain):
         self._identities = set(map(identity, every))
         self.edge_cases = distinct([every[0], every[-1], every[len(every) // 2], *every[:_MOST_EDGE_CASES]])
         self.members = every if len(every) <= MOST_LISTED else None
+        numbers = [value for value in every if is_number(value) and value == value]
+        self.amounts = (max(numbers), min(numbers)) if numbers else ()
 
     def __contains__(self, value: Any) -> bool:
         return identity(value) in self._identities
@@ -248,6 +278,32 @@ class _Records(Domain):
             return False
         row = [record[name] for name in self._names] if self._names else record
         return all(item in field for item, field in zip(row, self._fields, strict=True))
+
+    def groups(self, count: int) -> list[list[Any]]:
+        if self._kind is list:
+            return super().groups(count)
+        spread, fields = [field.spread(count) for field in self._fields], list(enumerate(self._fields))
+
+        def way(key: int | None, end: int) -> list[Any]:
+            columns = [[f.amounts[end]] * count if f.amounts and i != key else spread[i] for i, f in fields]
+            return distinct(map(self._build, zip(*columns, strict=True)))
+
+        # Whole numbers may be keys or amounts, so each such field has a turn as the key.
+        keys: list[int | None] = [None] * any(not field.amounts for field in self._fields)
+        keys += [i for i, field in fields if field.can_be_key and field.amounts]
+        if not keys:
+            return super().groups(count)
+        return distinct(way(key, end) for key, end in [*((key, 0) for key in keys), (keys[0], 1)])
+
+    def alike(self, value: Any, count: int) -> list[Any]:
+        row = [value[name] for name in self._names] if self._names else value
+        amounts = [i for i, field in enumerate(self._fields) if isinstance(field, _Interval)]
+        amounts = [i for i in amounts if not self._fields[i].can_be_key] or amounts[-1:]
+        columns = [
+            f.spread(8 * count)[-count:] if i in amounts else [row[i]] * count
+            for i, f in enumerate(self._fields)
+        ]
+        return [self._build(own) for own in zip(*columns, strict=True)]
 
     def spread(self, count: int) -> list[Any]:
         columns = {field: field.spread(count) for field in set(self._fields)}

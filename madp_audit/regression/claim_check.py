@@ -9,6 +9,7 @@ from pathlib import Path
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.claims import claim_from_json
 from madp_audit.errors import MadpAuditError, UsageError
+from madp_audit.neighbours.tables import MADE_UP_FIRST
 from madp_audit.regression.baseline import Entry, effort_of
 from madp_audit.regression.changes import (
     asks_no_more,
@@ -28,7 +29,7 @@ from madp_audit.regression.comparison import (
 from madp_audit.regression.effort import Effort, changed_power
 from madp_audit.regression.project import Project, WitnessFolder
 from madp_audit.regression.results import BREACHES, CHANGES, ClaimResult, Finding, Kind
-from madp_audit.regression.runner import DrawsRepeat, Runner
+from madp_audit.regression.runner import DrawsRepeat, Pair, Runner
 from madp_audit.regression.spend import PATHS, PairSpend, changed_spend, pair_spends, paths_to_confirm
 from madp_audit.text import exact_text, lower_text
 from madp_audit.verification import AuditResult, Witness
@@ -43,6 +44,9 @@ _SEEDED = "A new process repeats the draws of the last one. Is the code seeded w
 _NEW = Finding(Kind.OUTDATED_BASELINE, "The claim is new to the baseline.")
 _NEW_WAIVER = Finding(Kind.LOOSENED, "The claim held in the baseline, and a new waiver covers its violation.")
 _OTHER_PAIR = Finding(Kind.OUTDATED_BASELINE, "The baseline's pair is no longer among the claim's.")
+_OTHER_TABLE = Finding(
+    Kind.OUTDATED_BASELINE, "The base table has changed, so only the largest spend is compared."
+)
 _REPEATS = Finding(Kind.INCONCLUSIVE, "The draws repeat, so they give no leak to store or to compare.")
 
 
@@ -121,6 +125,9 @@ class ClaimCheck:
             yield Finding(Kind.TRACED, f'{_overspending(audit)} With trace = "fail", that fails the check.')
         if audit.verdict.exit_code == 1:
             cause = _cause(audit) + " A saved witness shows it." * self.result.replayed
+            cause += " Its witness holds rows of the base table: do not commit it." * bool(
+                self._settings.table
+            )
             yield (
                 Finding(Kind.WAIVED, f"{waiver} ({cause})") if waiver else Finding(Kind(audit.verdict), cause)
             )
@@ -138,7 +145,7 @@ class ClaimCheck:
         witness = audit.witness if audit.verdict is Verdict.VIOLATED else traced
         if witness and witness.refutes_claim and not self.result.replayed:
             try:
-                self._point_to(self._witnesses.add(witness), witness)
+                self._point_to(self._witnesses.add(witness, private=bool(self._settings.table)), witness)
             except UsageError as error:  # which must not cut the other findings short
                 self.result.findings.append(Finding(Kind.ERROR, f"The witness was not saved: {error}"))
 
@@ -197,21 +204,39 @@ class ClaimCheck:
         return self._runner.sample("compare", before.leak.inputs[0], job)
 
     def _compared_spend(self, before: Entry, now: Entry) -> Iterator[Finding]:
-        if before.spends and now.trace != "skip" and not may_be_narrower(before.scope, now.scope):
-            paths = paths_to_confirm(self._ledger.draw(_SPEND_SHARE) / len(before.spends))
-            pairs, limits = [each.inputs for each in before.spends], [each.limit for each in before.spends]
-            yield from changed_spend(
-                before.spends, self._runner.spends(pairs, limits, paths, claim_from_json(before.claim))
-            )
+        if not before.spends or now.trace == "skip" or may_be_narrower(before.scope, now.scope):
+            return
+        table = self._settings.table
+        labelled = {table.label(pair): pair for pair in self._made_up_pairs} if table else {}
+        spends, pairs = before.spends, [each.inputs(labelled) for each in before.spends]
+        if is_new_table := any(pair is None for pair in pairs):
+            yield _OTHER_TABLE
+            pairs = list(self._made_up_pairs)
+            spends = [max(spends, key=lambda each: each.epsilon)] * len(pairs)
+        paths = paths_to_confirm(self._ledger.draw(_SPEND_SHARE) / len(spends))
+        limits, claim = [each.limit for each in spends], claim_from_json(before.claim)
+        found = changed_spend(spends, self._runner.spends(list(filter(None, pairs)), limits, paths, claim))
+        yield from (each for each in found if not (is_new_table and each.kind is Kind.OUTDATED_BASELINE))
+
+    @property
+    def _made_up_pairs(self) -> list[Pair]:
+        return self._settings.suggested_pairs[:MADE_UP_FIRST]
 
     def _measured_spends(self, audit: AuditResult) -> list[PairSpend]:
         """On the pair that spends most, and on a few more, as a change may raise another."""
         traced, settings = audit.trace, self._settings
-        if not (traced and traced.pair and traced.epsilon_spent is not None):
-            return []
-        offered = [traced.pair, *settings.listed_pairs, *settings.suggested_pairs]
-        pairs = distinct(list(islice(filter(is_storable, offered), _MOST_PAIRS_TRACED)))
-        return pair_spends(self._runner.spends(pairs, None, PATHS, settings.claim)) if pairs else []
+        if settings.table:
+            pairs = self._made_up_pairs if traced else []
+        elif traced and traced.pair and traced.epsilon_spent is not None:
+            offered = [traced.pair, *settings.listed_pairs, *settings.suggested_pairs]
+            pairs = distinct(list(islice(filter(is_storable, offered), _MOST_PAIRS_TRACED)))
+        else:
+            pairs = []
+        return (
+            pair_spends(self._runner.spends(pairs, None, PATHS, settings.claim), settings.table)
+            if pairs
+            else []
+        )
 
     def _entry_now(self, audit: AuditResult) -> Entry:
         return entry_for(self._project.config, self._settings, audit, self._runner.own_inputs)
@@ -224,7 +249,7 @@ class ClaimCheck:
         entry, witness, effort = self._entry_now(audit), audit.witness, self._effort(audit)
         entry = entry.model_copy(update={"spends": self._measured_spends(audit)})
         held_by_law = audit.profile and audit.verdict is Verdict.VERIFIED and not self._settings.waiver
-        if held_by_law or witness is None or not is_storable(witness.pair):
+        if held_by_law or self._settings.table or witness is None or not is_storable(witness.pair):
             return entry
         job = partial(measure_outputs, self._settings, witness, effort.draws_to_compare(effort))
         return entry.model_copy(update=self._runner.sample("baseline", witness.pair[0], job))

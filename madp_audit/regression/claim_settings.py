@@ -12,8 +12,9 @@ from madp_audit.auditing.config import Budget
 from madp_audit.claims import ApproximateDP, Claim, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Additive, Mechanism
-from madp_audit.neighbours import Neighbours, neighbours_from_json
+from madp_audit.neighbours import Neighbours
 from madp_audit.neighbours.inputs import decode_input, encode_input
+from madp_audit.neighbours.tables import OverTable
 from madp_audit.regression.strict import Count, Strict, Text
 from madp_audit.sources import Command
 from madp_audit.verification.options import Options, built_in, neighbours_of
@@ -120,7 +121,12 @@ class ClaimSettings(Strict):
 
     @cached_property
     def relation(self) -> Neighbours | None:
-        return None if self.neighbours is None else neighbours_from_json(self.neighbours)
+        return neighbours_of(self.neighbours)
+
+    @property
+    def table(self) -> OverTable | None:
+        """The relation, if its inputs hold rows of the user's own table. No baseline may store those."""
+        return getattr(self.relation, "table", None)
 
     @property
     def input_pairs(self) -> list[tuple[Any, Any]]:

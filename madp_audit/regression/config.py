@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from contextlib import chdir
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -78,7 +79,8 @@ def read_config(path: Path) -> Config:
     if table is None:
         raise UsageError(f"{path} has no [tool.madp-audit]")
     try:
-        config = Config.model_validate(table)
+        with chdir(path.parent):  # where a base table is looked for
+            config = Config.model_validate(table)
     except ValidationError as error:
         raise UsageError(f"{path}: {_explain(error)}") from error
     if not config.claims:

@@ -6,7 +6,7 @@ from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
-from madp_audit.documents import require_writable_folder, to_text
+from madp_audit.documents import require_writable_folder, to_text, write_atomically
 from madp_audit.errors import MadpAuditError, UsageError
 from madp_audit.regression.baseline import Entry, read_baseline
 from madp_audit.regression.claim_settings import ClaimSettings
@@ -26,12 +26,14 @@ class WitnessFolder:
         path = root / _folder_name(claim_name)
         return cls(path, {file: load_witness(file) for file in sorted(path.glob("*.json"))})
 
-    def add(self, witness: Witness | TraceWitness) -> Path:
-        """Named after its pair and event, so that finding it again adds no file."""
+    def add(self, witness: Witness | TraceWitness, *, private: bool = False) -> Path:
+        """Save it under a name from its pair and event, so only once. Git ignores a `private` one."""
         document = witness.to_json()
         file = self.path / f"{_digest(to_text([document['pair'], document.get('event')]))}.json"
         if file not in self.saved:
             require_writable_folder(self.path)
+            if private:
+                write_atomically(self.path / ".gitignore", "# These hold rows of the base table.\n*.json\n")
             witness.save(file)
         return file
 

@@ -1,12 +1,14 @@
 """What the trace saw a claim's noise spend when the baseline was taken, and whether it spends more now."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from madp_audit.neighbours.inputs import decode_input, encode_input
+from madp_audit.neighbours.relation import Pair
+from madp_audit.neighbours.tables import OverTable
 from madp_audit.regression.claim_settings import is_pair
 from madp_audit.regression.results import Finding, Kind
 from madp_audit.regression.strict import Strict
@@ -44,22 +46,26 @@ class LineSpend(Strict):
 
 
 class PairSpend(Strict):
-    """The most and the least epsilon of some paths on one pair, and the lines of the first."""
+    """The most and the least epsilon of some paths on one pair, and the lines of the first.
 
-    pair: list[Any]
+    pair: the two inputs, or the label of a pair that is made from a base table.
+    """
+
+    pair: list[Any] | str
     epsilon: Finite
     least: Finite
     lines: list[LineSpend]
 
     @model_validator(mode="after")
     def _require_readable(self) -> Self:
-        if not is_pair(self.pair):
+        if not (isinstance(self.pair, str) or is_pair(self.pair)):
             raise ValueError("pair must be two inputs")
-        _ = self.inputs
+        self.inputs({})
         return self
 
-    @property
-    def inputs(self) -> tuple[Any, Any]:
+    def inputs(self, labelled: Mapping[str, Pair]) -> Pair | None:
+        if isinstance(self.pair, str):
+            return labelled.get(self.pair)
         return decode_input(self.pair[0]), decode_input(self.pair[1])
 
     @property
@@ -68,7 +74,7 @@ class PairSpend(Strict):
         return self.epsilon * _SAME + _NOTHING
 
 
-def pair_spends(measured: Sequence[list[PathSpend]]) -> list[PairSpend]:
+def pair_spends(measured: Sequence[list[PathSpend]], table: OverTable | None) -> list[PairSpend]:
     """The pairs on which every path could be told."""
     kept = []
     for paths in measured:
@@ -76,7 +82,7 @@ def pair_spends(measured: Sequence[list[PathSpend]]) -> list[PairSpend]:
         if math.isfinite(top.epsilon) and top.lines:
             kept.append(
                 PairSpend(
-                    pair=list(map(encode_input, top.pair)),
+                    pair=table.label(top.pair) if table else list(map(encode_input, top.pair)),
                     epsilon=float(f"{top.epsilon:.7g}"),
                     least=float(f"{least:.7g}"),
                     lines=list(map(LineSpend.of, top.lines)),

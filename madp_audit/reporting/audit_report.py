@@ -21,7 +21,7 @@ from madp_audit.reporting.blocks import (
 )
 from madp_audit.reporting.folder import reproduce_section, versions, write_report
 from madp_audit.reporting.trace_report import OVERSPENT_ADVICE, ledger_blocks
-from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, at_most, bounds_cells, input_text, listed
+from madp_audit.reporting.wording import BOUNDS_HEADER, at_least, at_most, bounds_cells, listed
 from madp_audit.text import exact_text
 from madp_audit.verification import AuditResult, Witness
 from madp_audit.verification.verdict import Verdict
@@ -176,9 +176,4 @@ def _witness_blocks(witness: Witness, result: AuditResult) -> Iterator[Block]:
     yield Paragraph(
         f"Counted on fresh draws, it gives ε ≥ {at_least(witness.epsilon_lower)} and {outcome}.", label
     )
-    counts, (first, second) = witness.evidence, map(input_text, witness.pair)
-    yield Code(
-        f"{witness.description}\n"
-        f"{counts.hits:,} of {counts.draws:,} draws on {first}\n"
-        f"{counts.other_hits:,} of {counts.other_draws:,} draws on {second}"
-    )
+    yield Code(str(witness))

@@ -27,8 +27,9 @@ from madp_audit.reporting.blocks import (
     Table,
 )
 from madp_audit.reporting.folder import reproduce_section, versions, write_report
-from madp_audit.reporting.wording import at_least, input_text
+from madp_audit.reporting.wording import at_least
 from madp_audit.verification import TraceResult
+from madp_audit.verification.pair_text import pair_text
 from madp_audit.verification.verdict import Verdict
 
 KIND = "trace report"
@@ -108,7 +109,7 @@ def _evidence(result: TraceResult) -> Iterator[Block]:
         yield Code(str(witness))
     elif result.pair:
         yield Paragraph("The ledger is about these two inputs.", "Pair")
-        yield Code("\n".join(map(input_text, result.pair)))
+        yield Code(pair_text(result.pair))
     yield Bullets(result.notes, "Notes")
     yield Paragraph(f"{result.runs:,}; pairs tried: {result.pairs_tried:,}; alpha {result.alpha:g}.", "Runs")
 

@@ -17,7 +17,6 @@ _WORST_FIRST = (
     Verdict.NOT_REFUTED,
     Verdict.VERIFIED,
 )
-_LONGEST_INPUT = 1000
 
 
 def at_most(value: float | None) -> str:
@@ -52,11 +51,6 @@ def bounds_cells(result: AuditResult, least_delta: float = 0.0) -> list[Inline]:
 
 def _upper_cell(value: float | None) -> str:
     return f"≤ {at_most(value)}" if value and value < math.inf else at_most(value)
-
-
-def input_text(x: object) -> str:
-    text = repr(x)
-    return text if len(text) <= _LONGEST_INPUT else f"{text[:_LONGEST_INPUT]} ... (whole in report.json)"
 
 
 def count_text(count: float) -> str:

@@ -18,6 +18,7 @@ from madp_audit.tracing.tape import Stream
 _FIRST_MARK, _MARKS_APART, _MOST_KEYS = 10_000_000, 16, 1_000_000
 # In units of the scale: far below any threshold, the highest one looked for, and how closely.
 _LOW, _HIGH, _PRECISION = 40.0, 128.0, 0.0005
+THRESHOLDED_KEYS = "thresholded keys"
 
 
 def match_keys(path: Path) -> bool:
@@ -163,12 +164,16 @@ def _passing(path: Path, side: int, place: Place, extras: Any) -> OutcomeTable |
         return not run.equals(path.program.run(path.inputs[side], script))
 
     low, high = float(stream.y[extras[0]]), float(x.max() + np.ceil(_HIGH * scale[0]))
-    if not shown(slice(None), high):
+    known = path.program.roles.thresholds.get(place)
+    if known and shown(slice(None), known[1]) and not shown(slice(None), known[0]):
+        low, high = known
+    elif not shown(slice(None), high):
         return None
     step = stream.sites[0].detail or 1.0 if place.law in laws.ON_A_GRID else None
     while high - low > (step or _PRECISION * scale[0]):
         middle = (low + high) / 2 if step is None else low + step * ((high - low) // (2 * step) or 1)
         low, high = (low, middle) if shown(slice(None), middle) else (middle, high)
+    path.program.roles.thresholds[place] = (low, high)
     # Keys may have thresholds of their own. Then the lowest was found, and the chance is a bound from above.
     exact = all(shown([key], high) for key in range(min(extras.size, 3)))
     passing = _chance_above(place.law, (high - x) / scale, stream, step)
@@ -176,7 +181,9 @@ def _passing(path: Path, side: int, place: Place, extras: Any) -> OutcomeTable |
     chances = np.array([log_none, math.log(-math.expm1(log_none)) if log_none else -math.inf])
     never = np.array([0.0, -math.inf])
     first, second = (never, chances) if side else (chances, never)
-    return OutcomeTable(place, "thresholded keys", first, second, exact, 0.0 if step else 1e-3)
+    table = OutcomeTable(place, THRESHOLDED_KEYS, first, second, exact, 0.0 if step else 1e-3)
+    table.coordinates = {"threshold": high, "values": x.tolist(), "scale": float(scale.min())}
+    return table
 
 
 def _chance_above(law: str, t: Any, stream: Stream, step: float | None) -> Any:

@@ -13,7 +13,7 @@ from madp_audit.tracing import laws
 from madp_audit.tracing.places import Place
 from madp_audit.tracing.program import Program, Run, differs
 from madp_audit.tracing.sampling import Records, Sample, line_up, rows_of
-from madp_audit.tracing.tape import Script, Stream
+from madp_audit.tracing.tape import Draw, Script, Stream
 
 # A shift below this share of the scale is rounding.
 STILL = 1e-9
@@ -133,6 +133,7 @@ class Path:
         second's, or -1.
     aliases: for a place that only the second input reaches, the first's that stands for it.
     lowered: what to hand back to coordinates that only the second input has.
+    twins: by the key of an order that was fixed: that order, and the second input's key and draw for it.
     doubts: why the loss cannot be told.
     """
 
@@ -146,6 +147,7 @@ class Path:
     matches: dict[Place, Any] = field(default_factory=dict)
     aliases: dict[Place, Place] = field(default_factory=dict)
     lowered: dict[Place, Any] = field(default_factory=dict)
+    twins: dict[Any, tuple[Any, Any, Draw]] = field(default_factory=dict)
     lines: list[Line] = field(default_factory=list)
     tables: list[OutcomeTable] = field(default_factory=list)
     leads: list[Lead] = field(default_factory=list)
@@ -169,6 +171,10 @@ class Path:
 
     def across(self, script: Script) -> Run:
         """A run on the second input, under a script that was written for the first."""
+        for key, (order, other_key, other) in self.twins.items():
+            if key in script.draws and script.draws[key].value is order:
+                del script.draws[key]
+                script.draws[other_key] = other
         if self.records:
             rng = np.random.default_rng(0)  # the same stand-in for a removed record in every probe
             line_up(script, self.records, self.samples, self.first.loose, rng)

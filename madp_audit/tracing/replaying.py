@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.tracing import amplification, comparisons, escapes, keys, laws, leads
+from madp_audit.tracing import amplification, comparisons, escapes, keys, laws, leads, orders
 from madp_audit.tracing.paths import BYPASS, Lead, Path
 from madp_audit.tracing.places import Place
 from madp_audit.tracing.program import AlwaysRaises, Program, Run, Untraceable, differs
@@ -46,6 +46,7 @@ def _completed(path: Path, control: bool, cold: bool) -> Path:
     _learn_sites(path)
     _replay(path)
     _require_finished(path.second)
+    orders.line_up(path)
     _learn_sites(path)
     if control and path.second.tape.repeating:
         _learn_constants(path)

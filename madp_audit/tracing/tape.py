@@ -168,11 +168,13 @@ class Roles:
     sites: places where an addition is a site even if it adds 0, which elsewhere leaves the noise as it is.
     constants: places whose draws come from a fixed seed.
     plain: places whose draws are used in other ways than as noise.
+    thresholds: between which two noisy values a key was last seen to appear.
     """
 
     sites: set[Place] = field(default_factory=set)
     constants: set[Place] = field(default_factory=set)
     plain: set[Place] = field(default_factory=set)
+    thresholds: dict[Place, tuple[float, float]] = field(default_factory=dict)
 
 
 class Tape:

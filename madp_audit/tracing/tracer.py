@@ -28,7 +28,7 @@ class Tracer:
         self.path: Path | None = None
 
     def ask(self, question: str, seed: int, **arguments: Any) -> dict[str, Any]:
-        """Answer "read", "expose", "aim", "sites" or "loss". The hooks are in place only meanwhile."""
+        """Answer "read", "expose", "form", "aim", "sites" or "loss". The hooks are set only meanwhile."""
         program = self._program
         program.rng = np.random.default_rng(seed)
         try:
@@ -50,6 +50,10 @@ class Tracer:
         assert self.path
         exposure.expose(self.path)
         return reading(self.path, exposed=True)
+
+    def _form(self, inputs: list[Any]) -> dict[str, Any]:
+        """The form of the output without noise, as a number."""
+        return {"form": hash(repr(self._program.run(inputs[0], Script(quiet=True)).form))}
 
     def _aim(self) -> dict[str, Any]:
         """Attacks on the leads of the last path."""

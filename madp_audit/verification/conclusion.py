@@ -46,6 +46,7 @@ def conclude(seen: Observations, subject: Subject, seed: int, traced: Traced | N
         proved=declared.proved and not seen.unread.cut and not (has_lead and declared.profile),
         powerless=bool(powerless or seen.unread.cut or seen.repeat),
     )
+    relation_notes = config.neighbours.notes if config.neighbours else ()
     result = AuditResult(
         verdict=verdict,
         claim=config.claim,
@@ -61,7 +62,7 @@ def conclude(seen: Observations, subject: Subject, seed: int, traced: Traced | N
         alpha=config.alpha,
         seed=seed,
         assumptions=(_INDEPENDENT, *declared.assumptions),
-        notes=(*_notes(seen, verdict, powerless), *seen.notes, *declared.notes),
+        notes=(*_notes(seen, verdict, powerless), *seen.notes, *declared.notes, *relation_notes),
         blind_spot=blind_spot(seen, main) if main and verdict is Verdict.NOT_REFUTED else None,
         counterexample=declared.counterexample,
         departure=declared.departure,

@@ -8,7 +8,7 @@ import numpy as np
 from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.declarations.domain import probes_of
 from madp_audit.mechanisms import Additive
-from madp_audit.verification.witness import shown
+from madp_audit.verification.pair_text import shown
 
 _MOST_INPUTS, _MOST_CELLS = 64, 200_000
 # Float32 keeps seven digits of a scale.

@@ -18,6 +18,7 @@ from madp_audit.auditing.plan import Trial
 from madp_audit.auditing.selection.pilot import Pilot
 from madp_audit.documents import require_writable_folder
 from madp_audit.errors import UsageError
+from madp_audit.neighbours import PerUser
 from madp_audit.neighbours.inputs import encode_input
 from madp_audit.sources import Target
 from madp_audit.sources.fingerprints import digest
@@ -77,7 +78,7 @@ def audit(options: Options) -> AuditResult:
         claim: Instead of those two: an ApproximateDP, GaussianDP or ZeroConcentratedDP, or a DpEvent.
         pairs: Neighbouring inputs, as a list of pairs. Each is tried in both directions.
         neighbours: A relation such as AddRemove or Local, in which to search for pairs.
-        outputs: Every possible output. With Local over a list, the draws then bound epsilon from above too.
+        outputs: Every possible output. With finite neighbours, the draws then bound epsilon from above too.
         declared: The Mechanism whose law the code claims to follow. It is tested, and can prove the claim.
         attack: Your own function from one output to a number or several, or its "file.py:function". It
             joins the built-in attacks. Use it where you know how to decode an output, as behind a hash.
@@ -257,7 +258,11 @@ def _checkpoint(path: Path, target: Target, config: AuditConfig, rng: Any) -> Ch
     }
     if attack := target.settings.attack:
         settings["target"] = digest([settings["target"], attack.fingerprint()], [])
-    return Checkpoint(path, settings)
+    relation = config.neighbours
+    if not (isinstance(relation, PerUser) and relation.base is None):
+        return Checkpoint(path, settings)
+    pairs = config.pairs[: -len(relation.pairs())] + relation.plain_pairs()
+    return Checkpoint(path, settings, {"inputs": digest([encode_input(pairs), *declarations], [])})
 
 
 def replay(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from madp_audit.claims import ApproximateDP, Claim, require_alpha
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours import Neighbours, neighbours_from_json
+from madp_audit.neighbours.relation import Finite
+from madp_audit.neighbours.values import MOST_LISTED
 from madp_audit.parallel.sweeps import open_pool, require_workers
 from madp_audit.progress import Progress, silent
 from madp_audit.sources import Command, Target, make_target
@@ -86,6 +89,7 @@ class Options:
         if not isinstance(self.declared, Mechanism | None):
             example = "such as Additive(Laplace(1), 1)"
             raise UsageError(f"declared must be a Mechanism, {example}, not {self.declared!r:.60}")
+        outputs, domain = outputs_of(self.outputs, relation)
         return AuditConfig(
             claim,
             pairs_of(pairs, relation) or _worst_pair(self.declared or self.law(target)),
@@ -94,9 +98,10 @@ class Options:
             require_floats(self.floats),
             bool(self.early_stop),
             relation,
-            outputs_of(self.outputs, relation),
+            outputs,
             self.declared,
             pairs_given=pairs is not None,
+            domain=domain,
         )
 
     def law(self, target: Target) -> Mechanism | None:
@@ -168,7 +173,13 @@ def seed_of(rng: Any) -> int:
 def neighbours_of(neighbours: Any) -> Neighbours | None:
     if neighbours is None or isinstance(neighbours, Neighbours):
         return neighbours
-    return neighbours_from_json(neighbours)
+    return neighbours_from_json(neighbours, _read_base)
+
+
+def _read_base(base: Any) -> Any:
+    from madp_audit.sources.logs.frames import read_frame  # it loads pyarrow
+
+    return read_frame(Path(base)) if isinstance(base, str | os.PathLike) else base
 
 
 def pairs_of(pairs: Any, neighbours: Neighbours | None) -> list[tuple[Any, Any]]:
@@ -187,14 +198,18 @@ def pairs_of(pairs: Any, neighbours: Neighbours | None) -> list[tuple[Any, Any]]
     return given + (neighbours.pairs() if neighbours else [])
 
 
-def outputs_of(outputs: Any, neighbours: Neighbours | None) -> list[Any] | None:
+def outputs_of(outputs: Any, neighbours: Neighbours | None) -> tuple[list[Any] | None, Finite | None]:
+    """The declared outputs, and all the inputs that go with them."""
     if outputs is None:
-        return None
-    inputs = neighbours.inputs if neighbours else None
-    if not inputs:
-        raise UsageError("declared outputs need declared inputs too: neighbours that are local over a list")
+        return None, None
+    domain = neighbours.finite(MOST_LISTED) if neighbours else None
+    if not domain:
+        raise UsageError(
+            f"declared outputs need declared inputs too, up to {MOST_LISTED:,} of them: neighbours that are "
+            "local over a list, integer queries with low and high, or small datasets of listed values"
+        )
     if not hasattr(outputs, "__len__") or isinstance(outputs, str | Mapping) or not len(outputs):
         raise UsageError(f"outputs must be a list of all the possible outputs, not {outputs!r:.60}")
-    if len(inputs) * len(outputs) > MAX_DECLARED_CELLS:
+    if len(domain.inputs) * len(outputs) > MAX_DECLARED_CELLS:
         raise UsageError(f"declared inputs times outputs is past the limit of {MAX_DECLARED_CELLS:,}")
-    return list(outputs)
+    return list(outputs), domain

@@ -23,7 +23,7 @@ _TIGHT = 1.02
 _MOST_CONFIRMED, _MOST_LEADS = 3, 3
 _FEWEST_PATHS, _MOST_PATHS, _PATHS_IN_VAIN = 3, 2000, 8
 _OTHER_PATHS, _OTHER_PATHS_WITH_COINS, _PATH_SECONDS = 3, 24, 0.04
-_STEPS_IN_VAIN, _MOST_STEPS = 80, 2000
+_STEPS_IN_VAIN, _MOST_STEPS, _MOST_CLOSER = 80, 2000, 24
 
 
 @dataclass(eq=False)
@@ -158,12 +158,17 @@ class Search:
                 break
             self._visit(pair, len(pairs))
         if neighbours and self._told:
+            self._visit_edges(neighbours)
             self._climb(neighbours)
+            self._alpha /= 2  # for a second judgement, on a closer pair
         self._told.sort(key=lambda spend: spend.size, reverse=True)
         if self._told and self._told[0].fits:
             self._try_other_paths()
         found.worst = self._told[0] if self._told else None
+        worst = found.worst
         self._judge()
+        if neighbours and worst and not (worst.fits or found.overspent):
+            self._judge_closer(worst, neighbours)
         if not (self._told or found.leads or found.doubts):
             found.doubts += self._raising[:1]
         return found
@@ -199,6 +204,41 @@ class Search:
         else:
             found.doubts += [doubt for doubt in spend.doubts if doubt not in found.doubts]
         return spend
+
+    def _visit_edges(self, neighbours: Neighbours) -> None:
+        """Visit the pairs at which the output takes its last form, as where a group passes its threshold."""
+        for chain in neighbours.chains():
+            if self.out_of_time():
+                return
+            low, high = 0, chain.steps
+            last = self.ask("form", inputs=[chain.at(high)]).get("form")
+            if self.ask("form", inputs=[chain.at(low)]).get("form") == last:
+                continue
+            while high - low > 1:
+                middle = (low + high) // 2
+                is_last = self.ask("form", inputs=[chain.at(middle)]).get("form") == last
+                low, high = (low, middle) if is_last else (middle, high)
+            for pair in neighbours.checked([(chain.at(low), chain.at(high))]):
+                self._visit(pair, self.found.pairs + 1)
+
+    def _judge_closer(self, worst: Spend, neighbours: Neighbours) -> None:
+        """Judge the closest pair that still spends too much.
+
+        If a user has more than the code keeps, what moves depends on its draws. With less, it does not.
+        """
+        closest, offers = worst, neighbours.closer(worst.pair)
+        for _ in range(_MOST_CLOSER):
+            if (pair := next(offers, None)) is None:
+                break
+            if (spend := self.read(pair)).is_told and not spend.fits:
+                closest, offers = spend, neighbours.closer(pair)
+        if closest is worst:
+            return
+        found, before = self.found, (self._told, self.found.worst, list(self.found.doubts))
+        self._told = [closest]
+        self._judge()
+        if not found.overspent:
+            self._told, found.worst, found.doubts = before
 
     def _climb(self, neighbours: Neighbours) -> None:
         here = best = max(self._told, key=lambda spend: spend.size)

@@ -10,6 +10,7 @@ from madp_audit.claims import Claim, claim_from_json, claim_to_json
 from madp_audit.documents import plain, to_text, write_atomically
 from madp_audit.errors import UsageError
 from madp_audit.text import aligned, exact_text, upper_text
+from madp_audit.verification.pair_text import difference, pair_text, shown
 from madp_audit.verification.spend_ledger import Lead, Site
 from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import (
@@ -20,7 +21,6 @@ from madp_audit.verification.witness import (
     encoded,
     read_witness,
     require_replaceable,
-    shown,
 )
 
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ class TraceWitness(Replayable):
         return True
 
     def __str__(self) -> str:
+        if text := difference(self.pair):
+            return f"{text}\n{self.description}"
         return f"{self.description}\n  on {shown(self.pair[0])}\n  and {shown(self.pair[1])}"
 
     def to_json(self) -> dict[str, Any]:
@@ -236,7 +238,7 @@ class TraceResult:
             ("sampling", self.sampling),
             *(("lead", lead.text) for lead in self.leads if lead.text != self.cause),
             ("event", audited and f"epsilon >= {audited.epsilon_lower:.3f} by {audited}"),
-            ("pair", self.pair and not audited and "\n".join(map(shown, self.pair))),
+            ("pair", self.pair and not audited and pair_text(self.pair)),
             *(("note", note) for note in self.notes),
             (
                 "runs",

@@ -181,6 +181,7 @@ def _result(job: TraceJob, found: Findings) -> TraceResult:
     notes = [*doubts, *found.notes, *(shown.reading.get("notes", []) if shown else [])]
     if told and not found.overspent and not told.reading["upper"]:
         notes.append("No noisy value moved on these pairs, so they say nothing about the size of the noise.")
+    notes += job.config.neighbours.notes if job.config.neighbours else ()
     sample = shown.reading.get("sample") if shown else None
     return TraceResult(
         verdict=verdict,

@@ -17,11 +17,11 @@ from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.sources import Command
+from madp_audit.verification.pair_text import difference, names
 
 # Version 2 is that of a trace's witness. An audit's is still written as version 1.
 FORMAT_VERSION, NEWEST_VERSION = 1, 2
 _KIND = "witness"
-_LONGEST_INPUT_SHOWN = 160
 
 
 class Replayable:
@@ -124,12 +124,14 @@ class Witness(Replayable):
         return self.attack if self.needs_attack else None
 
     def __str__(self) -> str:
-        counts = self.evidence
-        return (
-            f"{self.description}\n"
-            f"  {counts.hits:,} of {counts.draws:,} draws on {shown(self.pair[0])}\n"
-            f"  {counts.other_hits:,} of {counts.other_draws:,} draws on {shown(self.pair[1])}"
-        )
+        counts, (first, second) = self.evidence, names(self.pair)
+        lines = [
+            difference(self.pair),
+            self.description,
+            f"  {counts.hits:,} of {counts.draws:,} draws on {first}",
+            f"  {counts.other_hits:,} of {counts.other_draws:,} draws on {second}",
+        ]
+        return "\n".join(filter(None, lines))
 
     def to_json(self) -> dict[str, Any]:
         """The witness as a JSON document."""
@@ -145,6 +147,7 @@ class Witness(Replayable):
             "counts": asdict(self.evidence),
             "on_bits": self.on_bits,
             "floats": self.floats,
+            **({"difference": text} if (text := difference(self.pair)) else {}),
             "pair": [encoded(x) for x in self.pair],
             "swapped": self.swapped,
             "aux": encoded(self.aux),
@@ -242,11 +245,3 @@ def _first_draws_from(document: Any) -> FirstDraws | None:
         return None
     mark = Mark(str(document["digest"]), int(document["draws"]), float(document["log_orders"]))
     return FirstDraws(decoded(document["input"]), mark)
-
-
-def shown(x: Any) -> str:
-    text = " ".join(repr(x).split()) if hasattr(x, "shape") else repr(x)
-    if len(text) <= _LONGEST_INPUT_SHOWN:
-        return text
-    size = f" ({len(x):,} items)" if isinstance(x, list | tuple | dict | set) else ""
-    return f"{text[: _LONGEST_INPUT_SHOWN // 2]} ... {text[-_LONGEST_INPUT_SHOWN // 3 :]}{size}"

@@ -14,6 +14,7 @@ from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
 from madp_audit.auditing.statistics.bounds import Floats, binomial_lower, binomial_upper
 from madp_audit.auditing.statistics.ledger import Ledger
+from madp_audit.neighbours.relation import Finite
 
 # How often each declared output came, by its place and the hash of its exact form.
 OutputCounts = Counter[tuple[int, Any]]
@@ -42,20 +43,26 @@ class OutputCounter:
             total.update(own)
 
     def bound(
-        self, inputs: Sequence[Any], watched: tuple[Any, Any] | None, draws: int, delta: float, ledger: Ledger
+        self, domain: Finite, watched: tuple[Any, Any] | None, draws: int, delta: float, ledger: Ledger
     ) -> EmpiricalBound:
         """`watched` is the pair of which all `draws` were seen, or None. Other inputs are drawn now."""
         drawer = self._drawer
-        numbers = [drawer.inputs.number(x) for x in inputs]
+        numbers = [drawer.inputs.number(x) for x in domain.inputs]
         counted = dict(zip(drawer.inputs.numbers(watched), self._watched, strict=True)) if watched else {}
         if readers := {number: self.reader for number in numbers if number not in counted and self.reader}:
             drawer.announce("counting the declared outputs", len(readers) * draws)
             counted |= drawer.read(readers, draws)
-        return _from_counts(list(counted.values()), self._outputs, draws, delta, ledger)
+        # A given pair may write its inputs otherwise, as 1.0 for 1. Each is then a neighbour of the other.
+        order = list(dict.fromkeys([*numbers, *counted]))
+        adjacent = np.pad(domain.adjacent, (0, len(order) - len(numbers)))
+        if watched:
+            first, second = (order.index(number) for number in drawer.inputs.numbers(watched))
+            adjacent[first, second] = adjacent[second, first] = True
+        return _from_counts([counted[n] for n in order], adjacent, self._outputs, draws, delta, ledger)
 
 
 def _from_counts(
-    counted: list[OutputCounts], outputs: int, draws: int, delta: float, ledger: Ledger
+    counted: list[OutputCounts], adjacent: np.ndarray, outputs: int, draws: int, delta: float, ledger: Ledger
 ) -> EmpiricalBound:
     seen = {key for own in counted for key in own}
     if strangers := sorted(text for place, text in seen if place == UNDECLARED):
@@ -67,9 +74,8 @@ def _from_counts(
     for row, own in zip(counts, counted, strict=True):
         row[[place for place, _ in own]] = list(own.values())
     level = ledger.draw(tests=2 * counts.size)
-    return EmpiricalBound(
-        epsilon_upper(binomial_lower(counts, draws, level), binomial_upper(counts, draws, level), delta)
-    )
+    low, high = binomial_lower(counts, draws, level), binomial_upper(counts, draws, level)
+    return EmpiricalBound(epsilon_upper(low, high, delta, adjacent))
 
 
 def _count(alphabet: Alphabet, outcomes: Outcomes) -> OutputCounts:
@@ -82,12 +88,19 @@ def _count(alphabet: Alphabet, outcomes: Outcomes) -> OutputCounts:
     )
 
 
-def epsilon_upper(low: Floats, high: Floats, delta: float) -> float:
-    """An epsilon that holds for all chances within the bounds, which have shape (inputs, outputs)."""
+def epsilon_upper(low: Floats, high: Floats, delta: float, adjacent: np.ndarray | None = None) -> float:
+    """An epsilon that holds for all chances within the bounds, which have shape (inputs, outputs).
+
+    `adjacent` says which inputs are neighbours; by default any two are.
+    """
+    rows = ~np.eye(len(low), dtype=bool) if adjacent is None else adjacent
 
     def holds(epsilon: float) -> bool:
         scaled = np.exp(epsilon) * low
-        excess = (np.delete(np.maximum(row - scaled, 0).sum(axis=1), i).max() for i, row in enumerate(high))
+        excess = (
+            np.maximum(row - scaled[near], 0).sum(axis=1).max(initial=0)
+            for row, near in zip(high, rows, strict=True)
+        )
         return all(value <= delta for value in excess)
 
     if not holds(_LARGEST_EPSILON):

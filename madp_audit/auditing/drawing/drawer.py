@@ -17,6 +17,7 @@ from madp_audit.auditing.outcomes import Outcomes, Unread
 from madp_audit.auditing.outcomes.hashing import outcome_hashes
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.neighbours.inputs import decode_input, encode_input
+from madp_audit.neighbours.values import identity, is_frame
 from madp_audit.parallel import Pool, core_count, open_pool
 from madp_audit.parallel.sweeps import POOL_WORTH_SECONDS
 from madp_audit.progress import Progress, Update, silent
@@ -132,6 +133,8 @@ class Inputs:
 
 
 def _key(x: Any) -> Any:
+    if is_frame(x) and not any(dtype.name == "object" for dtype in x.dtypes):
+        return identity(x)
     try:
         document = encode_input(x)
         decode_input(document)
