@@ -74,7 +74,7 @@ _HOMES = (
 def __getattr__(name: str) -> Any:
     if name == "sampler":  # which the traced code imports, and so must be quick
         return import_module(f"{__name__}.tracing.marking").sampler
-    if name in ("accounting", "mechanisms"):
+    if name in ("accounting", "dpsgd", "mechanisms"):
         return import_module(f"{__name__}.{name}")
     for home in _HOMES if name in __all__ else ():
         module = import_module(f"{__name__}.{home}")

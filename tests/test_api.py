@@ -21,6 +21,8 @@ def test_every_promised_name_exists(package):
         assert callable(resolve_name(":".join(f"{package}.{name}".rsplit(".", 1))))
 
 
-@pytest.mark.parametrize("package", ["madp_audit", "madp_audit.mechanisms", "madp_audit.accounting"])
+@pytest.mark.parametrize(
+    "package", ["madp_audit", "madp_audit.mechanisms", "madp_audit.accounting", "madp_audit.dpsgd"]
+)
 def test_nothing_is_exported_without_a_promise(package):
     assert sorted(import_module(package).__all__) == sorted(PROMISED[package])

@@ -137,7 +137,7 @@ class InputCanaries:
         """How far the model favours each canary's wrong label over the mean class.
 
         Args:
-            predictions: The trained model's logits or probabilities on `inputs`, with a column for each class.
+            predictions: The model's logits or probabilities on `inputs`, with a column for each class.
 
         Returns:
             A score for each canary.

@@ -84,7 +84,7 @@ def _batches_to_clip(size: int, rng: np.random.Generator) -> Iterator[tuple[Floa
     for count in (1, 2, 32):
         for others, own in ((0.0, 1e4), (0.0, 1.5), (0.9, 30.0), (30.0, 1e4), (30.0, 0.5)):
             common, apart = (each / np.linalg.norm(each) for each in rng.normal(size=(2, size)))
-            for direction in (-common, apart, np.eye(1, size, rng.integers(size))[0]):
+            for direction in (-common, apart, np.eye(1, size, int(rng.integers(size)))[0]):
                 rows, place = np.tile(others * common, (count, 1)), int(rng.integers(count))
                 rows[place] = own * direction
                 yield rows, place
@@ -248,7 +248,9 @@ def _require_noise(noise: Any) -> Floats:
     return rows.reshape(len(rows), -1)
 
 
-def check_sampler(batches: Iterable[Any], *, records: int, rate: float, alpha: float = DEFAULT_ALPHA) -> Check:
+def check_sampler(
+    batches: Iterable[Any], *, records: int, rate: float, alpha: float = DEFAULT_ALPHA
+) -> Check:
     """Test that batches are Poisson samples at no more than the rate that is accounted.
 
     Args:
@@ -279,7 +281,7 @@ def check_sampler(batches: Iterable[Any], *, records: int, rate: float, alpha: f
 
 @dataclass(frozen=True)
 class Batches:
-    """The batches of steps that are accounted at one `rate`. `drawn` is None if only their sizes are known."""
+    """The batches that are accounted at one `rate`. `drawn` is None if only their sizes are known."""
 
     records: int
     rate: float
@@ -340,7 +342,9 @@ def _departure(batches: Batches, level: float) -> str | None:
         in_order = batches.drawn and np.all(np.diff(np.concatenate(batches.drawn[: batches.epoch_steps])) > 0)
         return f"Each epoch cuts the records into batches, {'in order' if in_order else 'as shuffling does'}"
     if odd_sizes:
-        return "The batches have a fixed size" if batches.has_fixed_size else "The batch sizes are not binomial"
+        return (
+            "The batches have a fixed size" if batches.has_fixed_size else "The batch sizes are not binomial"
+        )
     if odd_uses and uses is not None:
         return f"The records are not drawn alike and afresh: they are read {uses.min()} to {uses.max()} times"
     total, chances = int(sizes.sum()), sizes.size * records

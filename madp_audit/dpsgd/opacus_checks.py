@@ -1,8 +1,10 @@
 """The checks of an Opacus training: which runs are made, and what is concluded from each."""
 
 import math
+import random
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -12,7 +14,8 @@ import torch
 
 from madp_audit.accounting import PrivacyProfile
 from madp_audit.claims import GaussianDP
-from madp_audit.dpsgd import probes
+from madp_audit.dpsgd import probes, watching
+from madp_audit.dpsgd.arrays import Indices
 from madp_audit.dpsgd.canaries import GradientCanaries
 from madp_audit.dpsgd.checks import (
     ROUNDING,
@@ -27,6 +30,7 @@ from madp_audit.dpsgd.steps import other_steps, poisson_steps
 from madp_audit.dpsgd.watching import Probe, Run, Step, watch
 from madp_audit.errors import UsageError
 from madp_audit.text import lower_text, upper_text
+from madp_audit.tracing.places import short_path
 from madp_audit.verification import trace
 from madp_audit.verification.canaries import CanaryResult, audit_canaries, curve_text
 from madp_audit.verification.trace_result import TraceResult
@@ -35,7 +39,7 @@ from madp_audit.verification.verdict import Verdict
 _ORDER = ("clipping", "noise", "independence", "sampler", "epsilon", "trace", "canaries")
 # Of alpha. A fault of the first three kinds leaves far more evidence than it needs.
 _SHARES = {"noise": 0.001, "independence": 0.001, "sampler": 0.001, "trace": 0.097, "canaries": 0.9}
-_TRACED_STEPS, _TRACE_SECONDS = 2, 4.0
+_TRACED_STEPS, _TRACE_SECONDS, _PAIRED_STEPS = 2, 4.0, 12
 _LEAST_CANARIES, _MOST_CANARIES = 100, 100_000
 
 
@@ -54,8 +58,7 @@ class OpacusAudit:
 
     def findings(self) -> dict[str, Any]:
         """The fields of the result."""
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._seed % 2**63)
+        with _seeded(self._seed):
             run = watch(self._train, Probe())
             if run.engine is None or not (run.steps or run.bare):
                 lack = "called no make_private" if run.engine is None else "took no step of an optimizer"
@@ -116,7 +119,7 @@ class OpacusAudit:
         if all(np.array_equal(a.batch, b.batch) and np.all(a.batch >= 0) for a, b in pairs) and (
             sum(a.batch.size * math.log(a.rate) for a, _ in pairs) < math.log(self._alpha["sampler"] / 2)
         ):
-            text = "Two runs drew the same batches, but sampling helps only if it is secret. Do not fix its seed."
+            text = "Two runs drew the same batches, but sampling must be secret. Do not fix its seed."
             self._add(Check("sampler", Verdict.MISDECLARED, text))
         self._is_poisson = self._checks["sampler"].verdict is not Verdict.MISDECLARED
 
@@ -129,14 +132,18 @@ class OpacusAudit:
     def _epsilon(self, run: Run, claimed: float, printed: float) -> PrivacyProfile:
         profile, terms = self._profile(run.steps, run.records)
         found = profile.epsilon_bounds(self._delta)
-        amount = f"{lower_text(found.lower)} to " * (found.loose and found.lower > 0) + upper_text(found.upper)
+        amount = f"{lower_text(found.lower)} to " * (found.loose and found.lower > 0) + upper_text(
+            found.upper
+        )
         amount = f"at most {amount}" if found.upper and not found.lower else amount
         text = f"Opacus prints {printed:.4g}; {len(run.steps):,} steps {terms} cost {amount}."
         if (counted := sum(entry[2] for entry in run.engine.accountant.history)) < len(run.steps):
             text += f" Its accountant counted {counted:,} of them."
         if claimed * (1 + 1e-3) < found.lower:
             verdict = Verdict.OVERSPENT
-            text += f" That is {lower_text(found.lower / claimed, 3)} times the claim or more." if claimed else ""
+            text += (
+                f" That is {lower_text(found.lower / claimed, 3)} times the claim or more." if claimed else ""
+            )
         elif self._is_poisson or claimed >= found.upper:
             verdict = Verdict.NOT_REFUTED
         else:
@@ -152,11 +159,10 @@ class OpacusAudit:
         filled = [number for number, step in enumerate(run.steps) if step.batch.size][:_TRACED_STEPS]
         if not filled:
             return None
-        batches = run.delivered if all(np.all(batch >= 0) for batch in run.delivered) else None
         mu = math.hypot(*(1 / run.steps[number].multiplier for number in filled)) * (1 + _rounding(run))
 
         def first_steps(present: int) -> list[Any]:
-            probe = probes.Neighbour(filled[-1] + 1, batches, bool(present))
+            probe = probes.Neighbour(filled[-1] + 1, _known_batches(run), bool(present))
             watch(self._train, probe)
             return probe.released
 
@@ -170,16 +176,18 @@ class OpacusAudit:
             floats="skip",
         )
         if traced.verdict is Verdict.NOT_REFUTED:
-            text = f"The noise of the first {len(filled)} steps pays for the shift that one record gives them."
+            text = (
+                f"The noise of the first {len(filled)} steps pays for the shift that one record gives them."
+            )
             self._add(Check("trace", traced.verdict, text))
         elif traced.verdict.exit_code == 1:
             # What it refutes is the declared noise of these steps, and not yet the whole training's epsilon.
             verdict = Verdict.OVERSPENT if traced.verdict is Verdict.OVERSPENT else Verdict.MISDECLARED
-            self._add(Check("trace", verdict, str(traced.cause)))
+            self._add(Check("trace", verdict, _cause(traced)))
         elif any(not lead.explained for lead in traced.leads):
-            self._add(Check("trace", traced.verdict, str(traced.cause)))
+            self._add(Check("trace", traced.verdict, _cause(traced)))
         else:
-            self._notes.append(f"The trace could not read the first steps. {traced.cause}")
+            self._notes.append(f"The trace could not read the first steps. {_cause(traced)}")
         return traced
 
     def _noise_and_clipping(self, run: Run, blank: probes.Blank, traced: TraceResult | None) -> None:
@@ -193,25 +201,60 @@ class OpacusAudit:
         needed = shift if shift and is_rescaled else 1.0
         self._add(noise_check(squares, needed * (1 - rounding), self._alpha["noise"] / 2))
         paid = float(squares[0].joined().upper_spreads(self._alpha["noise"] / 2)[0])
+        allowed = (paid if spread > 1.1 else max(needed, min(paid, 1.0))) * (1 + rounding)
         if shift is not None:
-            self._add(clipping_check(shift, (paid if spread > 1.1 else 1.0) * (1 + rounding)))
-        if traced and traced.verdict is Verdict.OVERSPENT and self._checks["noise"]:
-            text = "Beside other long gradients, one record moves their sum by more than the clipping norm."
+            self._add(clipping_check(shift, allowed))
+        beside = self._shift_beside_others(run)
+        is_traced = bool(traced and traced.epsilon_spent and traced.verdict is Verdict.NOT_REFUTED)
+        is_overspent = bool(traced and traced.verdict is Verdict.OVERSPENT and self._checks["noise"])
+        if is_overspent if beside is None else beside > allowed:
+            amount = "more than" if beside is None else f"{lower_text(beside, 3)} times"
+            text = f"Beside other long gradients, one record moves their sum by {amount} the clipping norm."
             text += " Clip each record's gradient before any sum, and let no record change another's."
             self._add(Check("clipping", Verdict.MISDECLARED, text))
-        elif shift is None and traced and traced.epsilon_spent and traced.verdict is Verdict.NOT_REFUTED:
+        elif beside:
+            self._add(clipping_check(beside, allowed))
+        elif is_traced:
             self._add(replace(self._checks["trace"], name="clipping"))
         elif shift is None:
             text = "No probe reached the noisy gradients. Call the model that make_private returns."
             self._add(Check("clipping", Verdict.INCONCLUSIVE, text))
+        else:
+            text = "A record's effect beside others was not seen, as two runs from one seed differ. Draw the"
+            text += " model's weights and any augmentation from the default generators, inside train."
+            self._add(Check("clipping", Verdict.INCONCLUSIVE, text))
+
+    def _shift_beside_others(self, run: Run) -> float | None:
+        """The most that one record moves a step among long gradients, in clipping norms.
+
+        The runs start from one seed, so that weights and dropout agree. None if equal runs still differ.
+        """
+        steps = run.steps[:_PAIRED_STEPS]
+        released = []
+        for present in (True, False, False):
+            probe = probes.Neighbour(len(steps) + run.bare, _known_batches(run), present, noiseless=True)
+            with _seeded(self._seed):
+                watch(self._train, probe)
+            released.append(probe.released)
+        if len({tuple(each.size for each in rows) for rows in released}) > 1:
+            return None
+        moved, repeated = (
+            np.max([np.linalg.norm(a - b) / s.unit for a, b, s in zip(own, released[2], steps, strict=False)])
+            for own in released[:2]
+        )
+        return float(moved) if repeated <= ROUNDING / 10 and math.isfinite(moved) else None
 
     def _canaries(self, run: Run, claimed: float) -> CanaryResult | None:
         size = sum(map(math.prod, run.steps[0].shapes))
         if (count := min(size, run.records, _MOST_CANARIES)) < _LEAST_CANARIES:
-            self._notes.append(f"No canaries were run: they need {_LEAST_CANARIES} records and as many weights.")
+            self._notes.append(
+                f"No canaries were run: they need {_LEAST_CANARIES} records and as many weights."
+            )
             return None
         if any(np.any(step.batch < 0) for step in run.steps):
-            self._notes.append("No canaries were run: they need batches that come straight from a DataLoader.")
+            self._notes.append(
+                "No canaries were run: they need batches that come straight from a DataLoader."
+            )
             return None
         canaries = GradientCanaries(size, clip=1.0, count=count, rng=self._seed)
         planted = watch(self._train, probes.Planted(len(run.steps) + run.bare, canaries))
@@ -231,6 +274,34 @@ class OpacusAudit:
         text += f" Epsilon is at least {lower_text(result.epsilon_lower)}." * (result.epsilon_lower > 0)
         self._add(Check("canaries", result.verdict, text))
         return result
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Start the default generators of torch, numpy and Python from `seed`, and put them back afterwards."""
+    of_numpy, of_python = np.random.get_state(), random.getstate()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed % 2**63)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
+            random.seed(seed)
+            yield
+    finally:
+        np.random.set_state(of_numpy)  # noqa: NPY002
+        random.setstate(of_python)
+
+
+def _known_batches(run: Run) -> list[Indices] | None:
+    return run.delivered if all(np.all(batch >= 0) for batch in run.delivered) else None
+
+
+def _cause(traced: TraceResult) -> str:
+    """The trace's cause, with the user's line in place of the hook that stands between it and the noise."""
+    cause, hooks = str(traced.cause), short_path(watching.__file__)
+    for site in traced.lines:
+        own = [caller for caller in site.callers if not caller.startswith(hooks)]
+        cause = cause.replace(f"{hooks}:{site.line}", own[0]) if own else cause
+    return cause
 
 
 def _batches(steps: Sequence[Step], records: int) -> Batches:

@@ -55,7 +55,7 @@ class Blank(Altering):
         ends = np.cumsum([math.prod(shape) for shape in step.shapes])
         for number, part in enumerate(np.split(noise, ends[:-1])):
             if part.size:
-                self._by_parameter[number] += part @ part, part.size
+                self._by_parameter[number] += np.array([part @ part, part.size])
         if len(self.rows) < MOST_COMPARED:
             self.rows.append(noise[self._columns])
 
@@ -110,19 +110,21 @@ class Lone(Altering):
     def shift(self) -> float | None:
         """The most that a record moved a step, in clipping norms; None if that was not seen."""
         finite = [shift for shift in self._shifts if math.isfinite(shift)]
-        return (max(finite) or None) if finite and np.array_equal(*self._still) else None
+        return (max(finite) or None) if finite and np.array_equal(self._still[0], self._still[1]) else None
 
 
 class Neighbour(Altering):
-    """One of a pair of runs for the trace, on given batches whose gradients are all long.
+    """One of a pair of runs, on given batches whose gradients are all long.
 
     With `present`, one record of each batch has the longest, reversed. Without, that record has no gradient
     and another's input, which shows if a record reaches the gradients of others.
     """
 
-    def __init__(self, most_steps: int, batches: Sequence[Indices] | None, present: bool) -> None:
+    def __init__(
+        self, most_steps: int, batches: Sequence[Indices] | None, present: bool, noiseless: bool = False
+    ) -> None:
         super().__init__(most_steps)
-        self.batches, self._present = batches, present
+        self.batches, self._present, self.noiseless = batches, present, noiseless
         self.released: list[Any] = []
 
     def inputs(self, rows: Any, is_chosen: Any) -> Any:

@@ -38,7 +38,7 @@ def _composed(settings: Sequence[tuple[float, float]]) -> PrivacyProfile:
 
 
 def other_steps(multipliers: Sequence[float], batches: Batches) -> tuple[PrivacyProfile, str]:
-    """The profile of steps whose batches are not the Poisson samples that were accounted, and on what terms."""
+    """The profile of steps whose batches are not the accounted Poisson samples, and on what terms."""
     steps, epoch, repeats = len(multipliers), batches.epoch_steps, batches.most_repeats
     if epoch is None:
         mu = repeats * math.hypot(*(1 / multiplier for multiplier in multipliers))

@@ -1,4 +1,4 @@
-"""The audit of an Opacus training in one call, and its result. Nothing here needs torch until it is called."""
+"""The audit of an Opacus training in one call, and its result. Only the call needs torch."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -167,7 +167,8 @@ def assert_opacus_private(train: Callable[[], Any], *, delta: float, **options: 
     __tracebackhide__ = True
     suite = open_suites[-1] if open_suites else None
     alpha, seed = suite.next_audit() if suite else (DEFAULT_ALPHA, None)
-    result = audit_opacus(train, delta=delta, **{"alpha": alpha, "rng": seed} | options)
+    arguments: dict[str, Any] = {"alpha": alpha, "rng": seed} | options
+    result = audit_opacus(train, delta=delta, **arguments)
     if suite:
         lower = lower_text(result.canaries.epsilon_lower) if result.canaries else "-"
         cells = [str(result.verdict), _claim_text(result), lower, "-", "-"]

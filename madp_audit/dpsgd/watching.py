@@ -135,7 +135,7 @@ class _Watcher:
             self._set_up(engine, made, given)
             return made
 
-        def created(optimizer: Any, *arguments: Any, **keywords: Any) -> None:
+        def created(optimizer: Any, /, *arguments: Any, **keywords: Any) -> None:
             create(optimizer, *arguments, **keywords)
             optimizer.pre_step = MethodType(self._pre_step, optimizer)
             stack.callback(vars(optimizer).pop, "pre_step", None)
@@ -181,7 +181,7 @@ class _Watcher:
             self._delivered = np.array(indices, dtype=np.intp) if is_known else None
             yield batch
 
-    def _on_input(self, module: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    def _on_input(self, module: Any, inputs: tuple[Any, ...]) -> Any:
         if module is not self._model or not (inputs and torch.is_tensor(inputs[0])):
             return None
         delivered = self._delivered
