@@ -1,20 +1,24 @@
-"""MA-LDP, a locally private, decentralised multi-agent learner."""
+"""Private reinforcement learners: MA-LDP, `pooled` and `ldp-obi`, with their environments and a simulator."""
 
 from learners.arrays import LearnerError
 from learners.consensus import gradient_step
 from learners.environment import Environment, Trajectory
-from learners.instances import coordination, hard_to_learn, network
+from learners.instances import coordination, hard_to_learn, network, riverswim
 from learners.model import Model
 from learners.randomisers import AddNoise, Calibration, FixedScale, Noise, NoNoise, OneCoordinate, Randomiser
 from learners.releases import Aux, release, statistic
-from learners.training import Runs, Settings, Snapshot, train
+from learners.simulation import Cohort, Learner, Runs, simulate
+from learners.tables import from_gymnasium, from_tables, tabular_model
+from learners.training import Settings, Snapshot, train
 
 __all__ = [
     "AddNoise",
     "Aux",
     "Calibration",
+    "Cohort",
     "Environment",
     "FixedScale",
+    "Learner",
     "LearnerError",
     "Model",
     "NoNoise",
@@ -26,10 +30,15 @@ __all__ = [
     "Snapshot",
     "Trajectory",
     "coordination",
+    "from_gymnasium",
+    "from_tables",
     "gradient_step",
     "hard_to_learn",
     "network",
     "release",
+    "riverswim",
+    "simulate",
     "statistic",
+    "tabular_model",
     "train",
 ]

@@ -2,7 +2,7 @@
 
 Shapes in docstrings use these letters:
 R runs, H steps, n agents, S states, A joint actions, D transition features, P reward features,
-C coordinates that one agent releases at one step, X any number of transitions.
+C coordinates of a release, X any number of transitions, W next states of one state and action.
 """
 
 from collections.abc import Collection
@@ -46,7 +46,7 @@ def require_array(name: str, value: Any, **axes: int | None) -> Floats:
     """A read-only copy of `value`, which has the named axes; a length of None admits any."""
     try:
         array = np.array(value, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise LearnerError(f"{name} must be an array of numbers: {error}") from error
     fits = array.ndim == len(axes) and all(
         length in (None, found) for length, found in zip(axes.values(), array.shape, strict=True)
@@ -58,3 +58,10 @@ def require_array(name: str, value: Any, **axes: int | None) -> Floats:
         raise LearnerError(f"{name} holds NaN or infinity")
     array.flags.writeable = False
     return array
+
+
+def axes_of(value: Any) -> int:
+    """How deeply `value` is nested. Unlike `np.ndim`, it leaves ragged lists for `require_array` to name."""
+    if isinstance(value, list | tuple):
+        return 1 + (axes_of(value[0]) if value else 0)
+    return int(np.ndim(value))

@@ -8,9 +8,7 @@ import numpy as np
 from learners.arrays import Floats, Ints
 from learners.environment import BatchedEnvironment, Trajectory
 from learners.releases import Aux, assemble, release, value_features
-
-# Users are played in chunks of about this many array entries, so that memory does not grow with an epoch.
-_CHUNK_ENTRIES = 2**18
+from learners.simulation import CHUNK_ENTRIES
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ def play_each_user(
     """Sum an epoch as the algorithm is written: every user walks the environment and calls `release`."""
     model = env.model
     entries_a_user = aux.scale.size + policy.size * model.dim
-    chunk = max(1, _CHUNK_ENTRIES // entries_a_user)
+    chunk = max(1, CHUNK_ENTRIES // entries_a_user)
     cells = np.arange(0, policy.size, model.states).reshape(policy.shape[:2])
     releases, visits = np.zeros(aux.scale.shape), np.zeros(policy.size, dtype=np.int64)
     for done in range(0, users, chunk):

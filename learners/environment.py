@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from learners.arrays import Floats, Ints, LearnerError, require_array
+from learners.arrays import Floats, Ints, LearnerError, axes_of, require_array
 from learners.model import Model
 
 
@@ -67,7 +67,8 @@ class Environment:
     Args:
         model: What the agents know.
         theta: (horizon, transition features), the true transition parameters of each step.
-        rewards: (agents, states, joint actions), each agent's private reward in [0, 1].
+        rewards: (agents, states, joint actions), each agent's private reward in [0, 1]. If the model has
+            `step_rewards`, a first axis may hold each step's.
 
     Raises:
         LearnerError: A step, state and action give no distribution, theta is past its bound, or the mean
@@ -84,27 +85,48 @@ class Environment:
     def __init__(self, model: Model, *, theta: ArrayLike, rewards: ArrayLike) -> None:
         self.model = model
         self.theta = require_array("theta", theta, H=model.horizon, D=model.dim)
-        self.rewards = require_array(
-            "rewards", rewards, n=model.agents, S=model.states, A=model.joint_actions
-        )
+        axes = {"n": model.agents, "S": model.states, "A": model.joint_actions}
+        if axes_of(rewards) == 4:
+            if not model.step_rewards:
+                raise LearnerError("rewards with an axis for the step need a model with step_rewards=True")
+            axes = {"H": model.horizon, **axes}
+        self.rewards = require_array("rewards", rewards, **axes)
         self._require_transitions()
-        self.weights = self._fit_mean_reward()
+        self.weights = fit_rewards(model, self.reward_table())
 
     def kernel(self) -> Floats:
         """The true chance of each move, as an array (horizon, states, joint actions, next states)."""
         chances = np.maximum(self._mixture(), 0)
-        return chances / chances.sum(axis=-1, keepdims=True)
+        chances /= chances.sum(axis=-1, keepdims=True)
+        return chances.repeat(self.model.horizon // len(chances), axis=0)
+
+    def reward_table(self) -> Floats:
+        """Each agent's reward at each step, as an array (horizon, states, joint actions, agents)."""
+        table = np.moveaxis(self.rewards, -3, -1)
+        return np.broadcast_to(table, (self.model.horizon, *table.shape[-3:]))
+
+    def regret(self, policy: ArrayLike) -> float:
+        """What one episode of `policy`, the joint action (horizon, states), loses against the best policy."""
+        model = self.model
+        actions = require_array("the policy", policy, H=model.horizon, S=model.states)
+        if not np.isin(actions, np.arange(model.joint_actions)).all():
+            raise LearnerError(f"a policy holds joint actions from 0 to {model.joint_actions - 1}")
+        return float(BatchedEnvironment([self]).regret(actions.astype(np.int64)[None])[0])
 
     def trajectory(self, states: ArrayLike, actions: ArrayLike) -> Trajectory:
         """The path through `states` under the joint `actions`, with the rewards that it earns."""
         states, actions = np.asarray(states), np.asarray(actions)
         require_path(self.model, states, actions)
-        return Trajectory(states, actions, np.moveaxis(self.rewards[:, states[..., :-1], actions], 0, -1))
+        steps = np.arange(self.model.horizon)
+        return Trajectory(states, actions, self.reward_table()[steps, states[..., :-1], actions])
 
     def _mixture(self) -> Floats:
-        return np.tensordot(self.theta, self.model.features, axes=(1, 3))
+        theta = self.theta[:1] if self.model.stationary else self.theta
+        return np.tensordot(theta, self.model.features, axes=(1, 3))
 
     def _require_transitions(self) -> None:
+        if self.model.stationary and np.ptp(self.theta, axis=0).max() > TOLERANCE:
+            raise LearnerError("the model is stationary, but theta differs between the steps")
         chances = self._mixture()
         invalid = (chances.min(axis=-1) < -TOLERANCE) | (abs(chances.sum(axis=-1) - 1) > TOLERANCE)
         if invalid.any():
@@ -118,19 +140,22 @@ class Environment:
         if norm > self.model.theta_bound * (1 + TOLERANCE):
             raise LearnerError(f"theta has the norm {norm:.6g}, above theta_bound={self.model.theta_bound:g}")
 
-    def _fit_mean_reward(self) -> Floats:
-        low, high = self.rewards.min(), self.rewards.max()
-        if low < 0 or high > 1:
-            raise LearnerError(f"rewards must be scaled to [0, 1]; these run from {low:g} to {high:g}")
-        features = self.model.reward_features.reshape(-1, self.model.reward_dim)
-        mean = self.rewards.mean(axis=0).ravel()
-        weights = np.linalg.lstsq(features, mean, rcond=None)[0]
-        miss = abs(features @ weights - mean).max()
-        if miss > TOLERANCE:
-            raise LearnerError(
-                f"the agents' mean reward is not linear in reward_features: the best fit is off by {miss:.3g}"
-            )
-        return np.asarray(weights, dtype=np.float64)
+
+def fit_rewards(model: Model, rewards: Floats) -> Floats:
+    """The parameters w of the agents' mean reward, from each agent's rewards (H, S, A, n)."""
+    low, high = rewards.min(), rewards.max()
+    if low < 0 or high > 1:
+        raise LearnerError(f"rewards must be scaled to [0, 1]; these run from {low:g} to {high:g}")
+    features = model.reward_features.reshape(model.states * model.joint_actions, -1)
+    steps = rewards[: model.horizon if model.step_rewards else 1]
+    mean = steps.mean(axis=-1).reshape(len(steps), -1).T
+    weights = np.linalg.lstsq(features, mean, rcond=None)[0]
+    miss = abs(features @ weights - mean).max()
+    if miss > TOLERANCE:
+        raise LearnerError(
+            f"the agents' mean reward is not linear in reward_features: the best fit is off by {miss:.3g}"
+        )
+    return np.asarray(weights.T.ravel(), dtype=np.float64)
 
 
 class BatchedEnvironment:
@@ -147,7 +172,7 @@ class BatchedEnvironment:
             raise LearnerError("environments that are trained together must share one model")
         self.runs = len(environments)
         self.kernel = np.array([each.kernel() for each in environments])
-        self.rewards = np.array([each.rewards.transpose(1, 2, 0) for each in environments])  # (R, S, A, n)
+        self.rewards = np.array([each.reward_table() for each in environments])  # (R, H, S, A, n)
         self.weights = np.stack([each.weights for each in environments])
         self.mean_rewards = self.rewards.mean(axis=-1)
         self.optimal_q = self._optimal_q()
@@ -156,9 +181,6 @@ class BatchedEnvironment:
         self._cells = np.arange(0, self.optimal_q.size, self.model.joint_actions).reshape(
             self.optimal_q.shape[:-1]
         )
-        self._reward_cells = np.arange(0, self.mean_rewards.size, self.model.joint_actions).reshape(
-            self.runs, 1, -1
-        )
 
     def moves(self, policy: Ints) -> Floats:
         """(R, H, S, S): the chance of each next state under `policy`."""
@@ -166,7 +188,7 @@ class BatchedEnvironment:
 
     def rewards_under(self, policy: Ints) -> Floats:
         """(R, H, S, n): each agent's reward under `policy`."""
-        return self.rewards.reshape(-1, self.model.agents).take(self._reward_cells + policy, axis=0)
+        return self.rewards.reshape(-1, self.model.agents).take(self._cells + policy, axis=0)
 
     def regret(self, policy: Ints) -> Floats:
         """(R,): V* minus the value of `policy`, summed from its exact gaps so that small regrets survive."""
@@ -194,9 +216,11 @@ class BatchedEnvironment:
         for step in range(horizon):
             actions[..., step] = action = policy[runs, step, state]
             states[..., step + 1] = state = _pick(self.kernel[runs, step, state, action], uniforms[step])
-        return Trajectory(states, actions, self.rewards[runs[:, None], states[..., :-1], actions])
+        return Trajectory(
+            states, actions, self.rewards[runs[:, None], np.arange(horizon), states[..., :-1], actions]
+        )
 
-    def count_moves(self, policy: Ints, users: int, rng: np.random.Generator) -> Ints:
+    def count_moves(self, policy: Ints, users: int | Ints, rng: np.random.Generator) -> Ints:
         """(R, H, S, S): how many of `users` users go from each state to each state at each step."""
         moves = self.moves(policy)
         counts = np.empty(moves.shape, dtype=np.int64)
@@ -210,7 +234,7 @@ class BatchedEnvironment:
         q = np.empty(self.kernel.shape[:-1])
         value = np.zeros((self.runs, self.model.states))
         for step in reversed(range(self.model.horizon)):
-            q[:, step] = self.mean_rewards + np.einsum("rsat,rt->rsa", self.kernel[:, step], value)
+            q[:, step] = self.mean_rewards[:, step] + np.einsum("rsat,rt->rsa", self.kernel[:, step], value)
             value = q[:, step].max(axis=-1)
         return q
 

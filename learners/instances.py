@@ -9,6 +9,7 @@ import numpy as np
 from learners.arrays import Floats, LearnerError, require_count
 from learners.environment import Environment
 from learners.model import MAX_DIM, MAX_STATE_ACTIONS, Model, require_tractable
+from learners.tables import tabular_model
 
 Seed = int | np.random.SeedSequence | None
 
@@ -19,7 +20,13 @@ COORDINATION_EFFECTS = ((-0.3, 0.4), (0.1, -0.1))
 
 
 def network(
-    *, agents: int = 2, nodes: int = 1, dim: int = 2, horizon: int = 5, seed: Seed = 0
+    *,
+    agents: int = 2,
+    nodes: int = 1,
+    dim: int = 2,
+    horizon: int = 5,
+    step_rewards: bool = False,
+    seed: Seed = 0,
 ) -> Environment:
     """Build the environment in which agents walk from an entry over some nodes to a goal that pays.
 
@@ -32,7 +39,8 @@ def network(
         nodes: How many nodes lie between the entry and the goal.
         dim: The transition features of each agent, whose action is `dim` - 1 signs.
         horizon: The steps in an episode.
-        seed: Draws the signs of mu.
+        step_rewards: Whether each step has a factor of its own on the rewards, drawn from 1/2 to 1.
+        seed: Draws the signs of mu, and those factors.
 
     Returns:
         An `Environment`.
@@ -45,13 +53,16 @@ def network(
     agents = require_count("agents", agents, most=MAX_DIM)
     places = require_count("nodes", nodes, least=0, most=MAX_STATE_ACTIONS) + 2
     dim = require_count("dim", dim, least=2, most=MAX_DIM)
-    model = _network_model(agents, places, dim, require_count("horizon", horizon))
-    mu = _signs(seed, horizon, agents, dim - 1) * NETWORK_TILT / (dim - 1)
+    model = _network_model(agents, places, dim, require_count("horizon", horizon), step_rewards)
+    rng = np.random.default_rng(seed)
+    mu = _signs(rng, horizon, agents, dim - 1) * NETWORK_TILT / (dim - 1)
     theta = np.insert(mu, 0, 1.0, axis=-1).reshape(horizon, -1) * math.sqrt(model.dim) / agents
     pay = np.zeros(places)
     pay[[0, -1]] = ENTRY_REWARD, 1.0
-    rewards = model.reward_features.reshape(model.states, -1, agents, places) @ pay
-    return Environment(model, theta=theta, rewards=rewards.transpose(2, 0, 1))
+    rewards = (model.reward_features.reshape(model.states, -1, agents, places) @ pay).transpose(2, 0, 1)
+    if step_rewards:
+        rewards = np.multiply.outer(rng.uniform(0.5, 1, horizon), rewards)
+    return Environment(model, theta=theta, rewards=rewards)
 
 
 def hard_to_learn(*, dim: int = 5, horizon: int = 6, hard_for: int = 1000, seed: Seed = 0) -> Environment:
@@ -107,7 +118,48 @@ def coordination(*, horizon: int = 4, seed: Seed = 0) -> Environment:
     return Environment(model, theta=np.tile(np.append(effects, 1.0), (horizon, 1)), rewards=rewards)
 
 
-def _signs(seed: Seed, *shape: int) -> Floats:
+def riverswim(*, nodes: int = 6, horizon: int = 20, seed: Seed = 0) -> Environment:
+    """Build RiverSwim, in which a learner has to explore: the large reward is far upstream.
+
+    Swimming downstream always succeeds, and pays 0.005 in the first state. Swimming upstream goes back,
+    stays or goes on with chances 0.05, 0.6 and 0.35. In the first state it stays with chance 0.4, and in the
+    last it goes back with chance 0.4 and pays 1. The model tells only that a move ends in the same state or
+    the next one on either side, and that the dynamics are the same at every step.
+
+    Args:
+        nodes: The states of the river.
+        horizon: The steps in an episode.
+        seed: Draws which of the two actions is upstream, in each state.
+
+    Returns:
+        An `Environment`.
+
+    Example:
+        >>> model = riverswim().model
+        >>> model.states, model.horizon, model.stationary
+        (6, 20, True)
+    """
+    nodes = require_count("nodes", nodes, least=2, most=MAX_DIM)
+    model = _river_model(nodes, require_count("horizon", horizon))
+    down = np.eye(nodes, k=-1)
+    up = 0.05 * down + 0.6 * np.eye(nodes) + 0.35 * np.eye(nodes, k=1)
+    down[0, 0], up[0, :2], up[-1, -2:] = 1, (0.4, 0.6), (0.4, 0.6)
+    rewards = np.zeros((nodes, 2))
+    rewards[0, 0], rewards[-1, 1] = 0.005, 1.0
+    states, labels = np.arange(nodes)[:, None], np.random.default_rng(seed).permuted([[0, 1]] * nodes, axis=1)
+    chances = np.stack([down, up], axis=1)[states, labels]
+    theta = np.tile(chances[model.possible], (horizon, 1))
+    return Environment(model, theta=theta, rewards=rewards[states, labels][None])
+
+
+def two_arms(*, horizon: int = 3, seed: Seed = 0) -> Environment:
+    """One state and two actions, which pay 0.1 and 0.9 in the order that `seed` draws."""
+    model = _arms_model(require_count("horizon", horizon))
+    rewards = np.random.default_rng(seed).permutation([0.1, 0.9])
+    return Environment(model, theta=np.ones((horizon, 1)), rewards=rewards[None, None])
+
+
+def _signs(seed: Seed | np.random.Generator, *shape: int) -> Floats:
     return np.random.default_rng(seed).choice([-1.0, 1.0], size=shape)
 
 
@@ -121,7 +173,7 @@ def _sign_actions(count: int) -> Floats:
 
 
 @lru_cache(maxsize=2)
-def _network_model(agents: int, places: int, dim: int, horizon: int) -> Model:
+def _network_model(agents: int, places: int, dim: int, horizon: int, step_rewards: bool) -> Model:
     require_tractable(places**agents, 2 ** (agents * (dim - 1)), agents * dim, horizon)
     forward, back = np.eye(places, k=1), np.zeros((places, places))
     back[:-1, 0] = 1
@@ -141,6 +193,7 @@ def _network_model(agents: int, places: int, dim: int, horizon: int) -> Model:
         actions=[2 ** (dim - 1)] * agents,
         horizon=horizon,
         theta_bound=math.sqrt(dim * (1 + NETWORK_TILT**2 / (dim - 1))),
+        step_rewards=step_rewards,
     )
 
 
@@ -172,4 +225,25 @@ def _coordination_model(horizon: int) -> Model:
     features[:, :, 0, :4], features[:, :, 1, :4] = -np.eye(4), np.eye(4)
     paying = np.zeros((2, 4, 1))
     paying[1] = 1
-    return Model(features=features, reward_features=paying, actions=[2, 2], horizon=horizon, theta_bound=1.2)
+    return Model(
+        features=features,
+        reward_features=paying,
+        actions=[2, 2],
+        horizon=horizon,
+        theta_bound=1.2,
+        stationary=True,
+    )
+
+
+@lru_cache(maxsize=2)
+def _river_model(nodes: int, horizon: int) -> Model:
+    near = abs(np.subtract.outer(range(nodes), range(nodes))) <= 1
+    return tabular_model(states=nodes, actions=2, horizon=horizon, support=near)
+
+
+@lru_cache(maxsize=2)
+def _arms_model(horizon: int) -> Model:
+    features = np.ones((1, 2, 1, 1))
+    return Model(
+        features=features, reward_features=np.eye(2)[None], actions=[2], horizon=horizon, theta_bound=1
+    )

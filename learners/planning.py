@@ -21,11 +21,18 @@ class ValueFunctions:
 
 
 def plan(
-    model: Model, estimate: Estimate, radius: Floats, weights: Floats, *, centred: bool
+    model: Model,
+    estimate: Estimate,
+    radius: Floats,
+    weights: Floats,
+    optimism: Floats | None,
+    *,
+    centred: bool,
 ) -> ValueFunctions:
     """Compute each agent's optimistic Q and V, from the last step back.
 
-    Q = clip(<psi, w> + <phi_V, theta> + beta * norm of phi_V under Sigma^-1).
+    Q = clip(<psi, w> + optimism + <phi_V, theta> + beta * norm of phi_V under Sigma^-1), where `optimism`
+    (R, H, A, S) is the bonus on the rewards, if there is one.
     """
     runs, horizon, agents = radius.shape
     # One product with phi_V then gives both the bonus (all rows but the last) and the prediction.
@@ -38,6 +45,8 @@ def plan(
     for step in reversed(range(horizon)):
         layer = model.layers[step]
         q = flat_weights @ layer.reward_features
+        if optimism is not None:
+            q += optimism[:, step][..., layer.states].reshape(runs, -1).repeat(agents, axis=0)
         if tables:
             ahead = tables[-1].max(axis=2).reshape(runs * agents, -1)
             middle, half_range, target = _centre(ahead) if centred else (0.0, 1.0, ahead)

@@ -1,7 +1,7 @@
 """What leaves a user's device.
 
 For each step and agent: the upper triangle of phi_V phi_V^T, then phi_V V(s'), and then, if rewards are
-shared privately, the gradient of that agent's reward error.
+shared privately, the gradient of that agent's reward error and, for the optimistic update, psi psi^T.
 """
 
 from dataclasses import dataclass, replace
@@ -29,6 +29,7 @@ class Aux:
         scale: (horizon, agents, coordinates), the unit of each released coordinate; 0 releases nothing.
         randomiser: What hides the statistics, such as `AddNoise`.
         private_rewards: Whether the reward gradients are part of the release.
+        reward_gram: Whether the entries of psi psi^T follow them, as the optimistic reward update needs.
 
     Example:
         >>> from learners import AddNoise, FixedScale, Settings, network, train
@@ -46,6 +47,7 @@ class Aux:
     scale: Floats
     randomiser: Randomiser
     private_rewards: bool
+    reward_gram: bool = False
 
     def of_run(self, run: int) -> "Aux":
         """A copy of the part that belongs to the run number `run`."""
@@ -62,7 +64,8 @@ def release(aux: Aux, trajectory: Trajectory, rng: Rng = None, size: int | None 
     """Compute all that one user sends to the server for one episode, noise included.
 
     For each step and agent that is the upper triangle of phi_V phi_V^T, then phi_V V(s'), and then, with
-    private rewards, the gradient of that agent's reward error.
+    private rewards, the gradient of that agent's reward error. The optimistic reward update adds the entries
+    of the upper triangle of psi psi^T that are not always 0.
 
     Args:
         aux: What was fixed before the user arrived.
@@ -120,9 +123,9 @@ def assemble(
     terms = regression_terms(np.concatenate([features, targets[..., None, :]], axis=-2))
     if not aux.private_rewards:
         return terms
-    reward_features = aux.model.reward_features[states, actions].swapaxes(-1, -2)
-    gradients = reward_gradients(aux.weights[..., None, :, :], reward_features, rewards)
-    return np.concatenate([terms, gradients], axis=-2)
+    psi = aux.model.psi[np.arange(aux.model.horizon)[:, None], states, actions].swapaxes(-1, -2)
+    pairs = aux.model.reward_pairs if aux.reward_gram else None
+    return np.concatenate([terms, reward_terms(aux.weights[..., None, :, :], psi, rewards, pairs)], axis=-2)
 
 
 def regression_terms(rows: Floats) -> Floats:
@@ -136,6 +139,18 @@ def regression_terms(rows: Floats) -> Floats:
 def reward_gradients(weights: Floats, features: Floats, rewards: Floats) -> Floats:
     """(..., n, P, X): (r - <psi, w>) psi, from weights (..., n, P), psi (..., P, X) and r (..., n, X)."""
     return (rewards - weights @ features)[..., None, :] * features[..., None, :, :]
+
+
+def reward_terms(
+    weights: Floats, features: Floats, rewards: Floats, pairs: tuple[Ints, Ints] | None
+) -> Floats:
+    """The reward gradients, and after them the products of these `pairs` of features, if any are given."""
+    gradients = reward_gradients(weights, features, rewards)
+    if pairs is None:
+        return gradients
+    products = (features.take(pairs[0], axis=-2) * features.take(pairs[1], axis=-2))[..., None, :, :]
+    shape = (*gradients.shape[:-2], *products.shape[-2:])
+    return np.concatenate([gradients, np.broadcast_to(products, shape)], axis=-2)
 
 
 @cache
@@ -156,3 +171,7 @@ def term_places(dim: int) -> Ints:
 
 def term_count(dim: int) -> int:
     return dim * (dim + 3) // 2
+
+
+def reward_term_count(model: Model, gram: bool) -> int:
+    return model.reward_dim + gram * len(model.reward_pairs[0])

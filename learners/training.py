@@ -1,23 +1,25 @@
 """The MA-LDP loop and its settings: plan, act, share rewards, release, solve. All runs advance together."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
 
 from learners.arrays import Floats, Ints, LearnerError, require_choice, require_count
-from learners.consensus import GRAPHS, Consensus
+from learners.consensus import GRAPHS, REWARD_UPDATES, GradientConsensus
 from learners.engines import ENGINES, Epoch
 from learners.environment import BatchedEnvironment, Environment
+from learners.model import Model, require_tractable
 from learners.planning import RULES, ValueFunctions, choose_policy, plan
-from learners.randomisers import Calibration
-from learners.releases import Aux, term_count
+from learners.randomisers import AddNoise, Calibration, NoNoise, Rng
+from learners.releases import Aux, reward_term_count, term_count
 from learners.server import BONUSES, Estimate, Server
+from learners.simulation import MAX_EPISODES, Cohort, Runs, serve_users
 
-MAX_EPISODES = 10**16
-_CHECKPOINTS_A_DECADE = 12
+TRUSTS = ("local", "aggregated")
+# Noise that is added once an epoch is best spread over long epochs.
+_GROWTH = {"local": 1.05, "aggregated": 1.5}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,11 @@ class Settings:
         growth: Replan when the number of users has grown by this factor, from 1.001 to 10. None means after
             every user for "episodes", and 1.05 for "epochs".
         bonus: The radius of optimism: "tuned", which learns sooner, or "theory", which is proved.
+        reward_update: "optimistic" is least squares with a bonus that explores unknown rewards. "gradient"
+            is the talk's update, which does not explore and can stay on a bad action.
+        trust: With "local", each user adds noise. With "aggregated", a trusted party adds it once to each
+            epoch's sum, which gives joint DP and not local DP; the default `growth` is then 1.5.
+        batch: The fewest users that a plan serves.
 
     Example:
         >>> list(Settings(growth=2.0).epoch_lengths(10))
@@ -47,6 +54,9 @@ class Settings:
     engine: str = "epochs"
     growth: float | None = None
     bonus: str = "tuned"
+    reward_update: str = "optimistic"
+    trust: str = "local"
+    batch: int = 1
 
     def __post_init__(self) -> None:
         require_choice("rule", self.rule, RULES)
@@ -54,29 +64,34 @@ class Settings:
         require_choice("graph", self.graph, GRAPHS)
         require_choice("engine", self.engine, ENGINES)
         require_choice("bonus", self.bonus, BONUSES)
+        require_choice("reward update", self.reward_update, REWARD_UPDATES)
+        require_choice("trust", self.trust, TRUSTS)
+        require_count("batch", self.batch, most=MAX_EPISODES)
         if self.growth is not None and not (isinstance(self.growth, Real) and 1.001 <= self.growth <= 10):
             raise LearnerError(f"growth must be a number from 1.001 to 10, not {self.growth!r}")
 
     @property
     def replans_every_user(self) -> bool:
         """Whether each user is followed by a new plan, as in the algorithm as written."""
-        return self.engine == "episodes" and self.growth is None
+        return self.engine == "episodes" and self.growth is None and self.trust == "local" and self.batch == 1
+
+    @property
+    def reward_gram(self) -> bool:
+        """Whether a release holds psi psi^T."""
+        return self.rewards == "private" and self.reward_update == "optimistic"
+
+    def epoch_length(self, done: int) -> int:
+        """How many users the plan serves that follows `done` users."""
+        surplus = 0.0 if self.replans_every_user else (self.growth or _GROWTH[self.trust]) - 1
+        return max(self.batch, round(done * surplus))
 
     def epoch_lengths(self, episodes: int) -> Iterator[int]:
         """Yield how many users each plan serves, until `episodes` users have come."""
-        surplus = 0.0 if self.replans_every_user else (self.growth or 1.05) - 1
         done = 0
         while done < episodes:
-            users = min(max(1, round(done * surplus)), episodes - done)
+            users = min(self.epoch_length(done), episodes - done)
             yield users
             done += users
-
-
-def checkpoints(episodes: int) -> Ints:
-    """Log-spaced episode counts up to `episodes`, with every count up to ten and every power of ten."""
-    steps = range(math.ceil(math.log10(episodes) * _CHECKPOINTS_A_DECADE))
-    counts = {*range(1, 10), *(round(10 ** (step / _CHECKPOINTS_A_DECADE)) for step in steps)}
-    return np.array([*sorted(count for count in counts if count < episodes), episodes], dtype=np.int64)
 
 
 @dataclass(frozen=True)
@@ -89,31 +104,6 @@ class Snapshot:
     plan: ValueFunctions
     policy: Ints  # (R, H, S)
     aux: Aux
-
-
-@dataclass(frozen=True)
-class Runs:
-    """What `train` returns: the regret of each run, and the state in which it ended.
-
-    Attributes:
-        episodes: The checkpoints, about twelve a decade.
-        regret: (runs, checkpoints), the exact cumulative regret.
-        aux: What each run's last user was given.
-        repairs: For each run, the solves in which the noisy matrix had to be made positive definite.
-
-    Example:
-        >>> from learners import AddNoise, FixedScale, network
-        >>> from madp_audit.mechanisms import Gaussian
-        >>> env, noise = network(agents=1, horizon=2), FixedScale(AddNoise(Gaussian(10.0)))
-        >>> runs = train([env], noise, Settings(), episodes=10, rng=np.random.default_rng(0))
-        >>> runs.episodes.tolist()
-        [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
-    """
-
-    episodes: Ints
-    regret: Floats
-    aux: tuple[Aux, ...]
-    repairs: Ints
 
 
 def train(
@@ -146,81 +136,122 @@ def train(
         >>> runs.regret.shape
         (1, 10)
     """
-    marks = checkpoints(require_count("episodes", episodes, most=MAX_EPISODES))
     env = BatchedEnvironment(environments)
-    # Once glibc has freed a block this large, it stops handing temporaries back to the system between epochs.
-    # That can halve the time of `epochs` on 64 seeds, which benchmarks/learner_speed.py measures.
-    np.empty(30 * 2**20, dtype=np.uint8)
-    learner = _Learner(env, calibration, settings, rng)
-    curve = np.empty((env.runs, len(marks)))
-    total, done, marked = np.zeros(env.runs), 0, 0
-    for users in settings.epoch_lengths(episodes):
-        snapshot = learner.replan(done)
-        if watch:
-            watch(snapshot)
-        learner.serve(snapshot, users)
-        regret = env.regret(snapshot.policy)
-        while marked < len(marks) and marks[marked] <= done + users:
-            curve[:, marked] = total + (marks[marked] - done) * regret
-            marked += 1
-        total, done = total + users * regret, done + users
-    return Runs(marks, curve, tuple(map(snapshot.aux.of_run, range(env.runs))), learner.server.repairs)
+    known = env.weights if settings.rewards == "public" else None
+    learner = MaLdp(env.model, calibration, settings, env.runs, rng, known, watch)
+    runs = serve_users(env, learner, episodes, rng)
+    last = learner.snapshot.aux
+    return replace(runs, aux=tuple(map(last.of_run, range(env.runs))), repairs=learner.server.repairs)
 
 
-class _Learner:
+def make_aux(
+    model: Model,
+    calibration: Calibration,
+    settings: Settings,
+    values: Floats,
+    weights: Floats,
+    step_size: float = 1.0,
+    last: Aux | None = None,
+) -> Aux:
+    """Size the noise for these value functions and weights, which have a leading axis of runs."""
+    private = settings.rewards == "private"
+    width = term_count(model.dim) + private * reward_term_count(model, settings.reward_gram)
+    scale = np.empty((*values.shape[:-1], width))
+    if last is None or private:
+        scale[:] = calibration.scale(model, values, weights if private else None)
+    else:
+        # Sizing the noise can be the dearest step, so a run whose V has not changed keeps its scale.
+        scale[:], changed = last.scale, (values != last.values).any(axis=(1, 2, 3))
+        if changed.any():
+            scale[changed] = calibration.scale(model, values[changed], None)
+    return Aux(
+        model, values, weights, step_size, scale, calibration.randomiser, private, settings.reward_gram
+    )
+
+
+def without_noise(aux: Aux) -> Aux:
+    """What a user is given who trusts the aggregator: the same statistic, on the same grid."""
+    if not isinstance(aux.randomiser, AddNoise):
+        raise LearnerError("only additive noise can be added once to an epoch's sum")
+    return replace(aux, randomiser=AddNoise(NoNoise(), aux.randomiser.snap))
+
+
+class MaLdp:
+    """MA-LDP as a `Learner`. `known` (R, P) holds the reward parameters, if they are public."""
+
+    snapshot: Snapshot
+
     def __init__(
-        self, env: BatchedEnvironment, calibration: Calibration, settings: Settings, rng: np.random.Generator
+        self,
+        model: Model,
+        calibration: Calibration,
+        settings: Settings,
+        runs: int,
+        rng: np.random.Generator,
+        known: Floats | None = None,
+        watch: Callable[[Snapshot], None] | None = None,
     ) -> None:
-        self.env, self.calibration, self.settings, self.rng = env, calibration, settings, rng
-        self.model = model = env.model
-        self.server = Server(env.runs, model.horizon, model.agents, model.dim)
+        require_tractable(model.states, model.joint_actions, model.dim, model.horizon)
+        self.model, self.calibration, self.settings, self.rng = model, calibration, settings, rng
+        self.server = Server(runs, model.horizon, model.agents, model.dim)
         self.bonus = BONUSES[settings.bonus](model, calibration)
-        known = env.weights if settings.rewards == "public" else np.zeros(env.weights.shape)
-        self.consensus = Consensus(model, known[:, None].repeat(model.agents, axis=1), settings.graph, rng)
+        update = REWARD_UPDATES[settings.reward_update] if known is None else GradientConsensus
+        weights = np.zeros((runs, model.reward_dim)) if known is None else known
+        self.consensus = update(model, weights[:, None].repeat(model.agents, axis=1), settings.graph, rng)
+        self.done, self._watch = 0, watch
         self._last_aux: Aux | None = None
 
-    def replan(self, done: int) -> Snapshot:
-        variance, weights = self.server.noise_variance, self.consensus.weights
+    def plan(self) -> tuple[Ints, int]:
+        model, variance, weights = self.model, self.server.noise_variance, self.consensus.weights
         estimate = self.server.solve(self.bonus.ridge(variance))
-        radius = self.bonus.radius(variance, estimate.ridge, done)
-        planned = plan(self.model, estimate, radius, weights, centred=self.calibration.centred)
-        policy = choose_policy(self.model, planned, self.settings.rule, self.rng)
-        return Snapshot(done, estimate, radius, planned, policy, self._aux(planned.values, weights))
-
-    def serve(self, snapshot: Snapshot, users: int) -> None:
-        aux, terms = snapshot.aux, term_count(self.model.dim)
-        epoch = ENGINES[self.settings.engine](self.env, aux, snapshot.policy, users, self.rng)
-        variance = users * np.square(aux.scale) * aux.randomiser.variance(aux.scale > 0)
-        self.server.receive(epoch.releases[..., :terms], variance[..., :terms].max(axis=-1))
-        if self.settings.rewards == "shared":
-            self._share_rewards(epoch, snapshot.policy, users)
-        elif self.settings.rewards == "private":
-            steps = float(users * self.model.horizon)
-            gradients = epoch.releases[..., terms:].sum(axis=1) / steps
-            spread = variance[..., terms:].sum(axis=1).max(axis=(1, 2)) / steps**2
-            self.consensus.learn_from_releases(gradients, spread)
-
-    def _aux(self, values: Floats, weights: Floats) -> Aux:
-        model, private, last = self.model, self.settings.rewards == "private", self._last_aux
-        scale = np.empty((*values.shape[:-1], term_count(model.dim) + private * model.reward_dim))
-        if last is None or private:
-            scale[:] = self.calibration.scale(model, values, weights if private else None)
-        else:
-            # Sizing the noise can be the dearest step, so a run whose V has not changed keeps its scale.
-            scale[:], changed = last.scale, (values != last.values).any(axis=(1, 2, 3))
-            if changed.any():
-                scale[changed] = self.calibration.scale(model, values[changed], None)
+        radius = self.bonus.radius(variance, estimate.ridge, self.done)
+        optimism = self.consensus.optimism()
+        planned = plan(model, estimate, radius, weights, optimism, centred=self.calibration.centred)
+        policy = choose_policy(model, planned, self.settings.rule, self.rng)
         step_size = self.consensus.step_size
-        self._last_aux = Aux(model, values, weights, step_size, scale, self.calibration.randomiser, private)
-        return self._last_aux
+        self._last_aux = aux = make_aux(
+            model, self.calibration, self.settings, planned.values, weights, step_size, self._last_aux
+        )
+        self.snapshot = Snapshot(self.done, estimate, radius, planned, policy, aux)
+        if self._watch:
+            self._watch(self.snapshot)
+        return policy, self.settings.epoch_length(self.done)
 
-    def _share_rewards(self, epoch: Epoch, policy: Ints, users: int) -> None:
+    def greedy_policy(self) -> Ints:
+        """(R, H, S): the best policy by the mean of the agents' estimates, with no bonus."""
+        estimate = self.server.solve(self.bonus.ridge(self.server.noise_variance))
+        radius, centred = np.zeros(estimate.ridge.shape), self.calibration.centred
+        planned = plan(self.model, estimate, radius, self.consensus.weights, None, centred=centred)
+        return choose_policy(self.model, planned, "common", self.rng)
+
+    def learn(self, cohort: Cohort) -> None:
+        aux, users, env = self.snapshot.aux, int(cohort.users[0]), cohort.simulator
+        given = without_noise(aux) if self.settings.trust == "aggregated" else aux
+        epoch = ENGINES[self.settings.engine](env, given, cohort.policy, users, self.rng)
+        self.receive(aux, epoch.releases, users, self.rng)
+        if self.settings.rewards == "shared":
+            self._share_rewards(env, epoch, cohort.policy, users)
+
+    def receive(self, aux: Aux, sums: Floats, users: int, rng: Rng) -> None:
+        """Learn from the summed releases of an epoch. If they are trusted, `rng` draws their noise here."""
+        live, terms, draws = aux.scale > 0, term_count(self.model.dim), users
+        if self.settings.trust == "aggregated":
+            sums, draws = aux.scale * aux.randomiser(sums * aux.inverse_scale, live, rng), 1
+        variance = draws * np.square(aux.scale) * aux.randomiser.variance(live)
+        self.server.receive(sums[..., :terms], variance[..., :terms].max(axis=-1))
+        if aux.private_rewards:
+            self.consensus.learn_from_releases(sums[..., terms:], variance[..., terms:], users)
+        self.done += users
+
+    def _share_rewards(self, env: BatchedEnvironment, epoch: Epoch, policy: Ints, users: int) -> None:
         if self.settings.replans_every_user and epoch.trajectory:
             self.consensus.learn_stepwise(epoch.trajectory)
             return
-        model, runs = self.model, self.env.runs
+        model, runs = self.model, env.runs
+        features = model.psi[np.arange(model.horizon)[:, None], np.arange(model.states), policy]
         self.consensus.learn_in_batch(
-            model.reward_features[np.arange(model.states), policy].reshape(runs, -1, model.reward_dim),
-            self.env.rewards_under(policy).reshape(runs, -1, model.agents),
-            epoch.visits.reshape(runs, -1) / (users * model.horizon),
+            features.reshape(runs, -1, model.reward_dim),
+            env.rewards_under(policy).reshape(runs, -1, model.agents),
+            epoch.visits.reshape(runs, -1).astype(np.float64),
+            users,
         )

@@ -24,6 +24,7 @@ from madp_audit.mechanisms import (
     Mechanism,
     Noise,
     Piecewise,
+    PrivUnitG,
     RandomizedResponse,
 )
 from madp_audit.mechanisms.discrete import GridNoise
@@ -130,6 +131,14 @@ def _piecewise(mechanism: Piecewise) -> PrivacyProfile:
     assumptions = ("Any two inputs are neighbours; each is clipped to the declared range.", REAL_NUMBERS)
     pair = "the two ends of the input range"
     return three_point_profile(Fraction(mechanism.epsilon), in_piece, mechanism.low.size, pair, assumptions)
+
+
+@_built_in.register
+def _priv_unit_g(mechanism: PrivUnitG) -> PrivacyProfile:
+    # Opposite inputs have likely sides that do not meet, and an overlap only lowers the loss.
+    assumptions = ("Any two inputs are neighbours; each is shortened to the declared radius.", IDEAL_SAMPLER)
+    pair = "two opposite points of the sphere"
+    return three_point_profile(Fraction(mechanism.epsilon), mechanism.likely_chance, 1, pair, assumptions)
 
 
 def account(

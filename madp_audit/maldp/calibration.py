@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from learners import AddNoise, Calibration, FixedScale, Model, NoNoise, OneCoordinate, Randomiser
+from learners import AddNoise, FixedScale, Model, NoNoise, OneCoordinate, Randomiser
 from learners.arrays import Floats
-from learners.releases import term_count
+from learners.releases import reward_term_count, term_count
+from learners.surveys import RADIUS, Channel, VectorNoise
 from madp_audit.claims import ApproximateDP
 from madp_audit.errors import UsageError, unknown_name
 from madp_audit.maldp.one_bit import OneBit
@@ -18,6 +20,7 @@ from madp_audit.mechanisms import (
     Laplace,
     Noise,
     Piecewise,
+    PrivUnitG,
     RandomizedResponse,
     Uniform,
 )
@@ -37,16 +40,18 @@ class DiameterScale:
     norm: int
     tail: float | None
     centred: bool = True
+    reward_gram: bool = False
 
     def scale(self, model: Model, values: Floats, weights: Floats | None) -> Floats:
         live = values.any(axis=-1, keepdims=True)
         regression = live * _regression_diameter(model, values, self.norm)[:, None, None, None]
         if weights is None:
             return regression
-        scale = np.empty((*live.shape[:-1], term_count(model.dim) + model.reward_dim))
-        scale[..., : -model.reward_dim] = regression / (1 - REWARD_SHARE) ** (1 / self.norm)
-        gradients = _gradient_diameter(model, weights, self.norm) / REWARD_SHARE ** (1 / self.norm)
-        scale[..., -model.reward_dim :] = gradients[:, None, None, None]
+        terms = term_count(model.dim)
+        scale = np.empty((*live.shape[:-1], terms + reward_term_count(model, self.reward_gram)))
+        scale[..., :terms] = regression / (1 - REWARD_SHARE) ** (1 / self.norm)
+        gradients = _gradient_diameter(model, weights, self.norm, self.reward_gram)
+        scale[..., terms:] = gradients[:, None, None, None] / REWARD_SHARE ** (1 / self.norm)
         return scale
 
 
@@ -57,12 +62,14 @@ class RangeScale:
     randomiser: Randomiser
     tail: float | None = None
     centred: bool = True
+    reward_gram: bool = False
 
     def scale(self, model: Model, values: Floats, weights: Floats | None) -> Floats:
         steps, regression = range(model.horizon), regression_tables(model)
         parts = [[_reach(regression.table(step, values))[..., regression.terms] for step in steps]]
         if weights is not None:
-            parts.append([_reach(gradient_tables(model).table(step, weights)) for step in steps])
+            gradients = gradient_tables(model, self.reward_gram)
+            parts.append([_reach(gradients.table(step, weights)) for step in steps])
         return np.concatenate([np.stack(part, axis=1) for part in parts], axis=-1)
 
 
@@ -80,9 +87,9 @@ def _regression_diameter(model: Model, values: Floats, norm: int) -> Floats:
     return diameter(regression.stages[: max(model.horizon - 1, 1)], tables, norm) + _ROUNDING_MARGIN * largest
 
 
-def _gradient_diameter(model: Model, weights: Floats, norm: int) -> Floats:
+def _gradient_diameter(model: Model, weights: Floats, norm: int, gram: bool) -> Floats:
     """The sensitivity of the reward gradients. Each agent has its own rewards, and so its own worst pair."""
-    gradients = gradient_tables(model)
+    gradients = gradient_tables(model, gram)
 
     def tables(step: int) -> Floats:
         table = gradients.table(step, weights)
@@ -102,6 +109,7 @@ CALIBRATIONS = ("exact", "textbook")
 TALK_NOISES = ("gaussian", "laplace", "uniform", "bounded-laplace")
 _ONE_COORDINATE = ("piecewise", "randomized-response")
 NOISES = ("none", *TALK_NOISES, "discrete-laplace", "discrete-gaussian", *_ONE_COORDINATE)
+CHANNEL_NOISES = (*NOISES[: -len(_ONE_COORDINATE)], "privunit")
 
 # Bernstein scale over standard deviation. No symmetric log-concave law has larger moments than Laplace's.
 _TAILS = {"gaussian": 0.0, "uniform": 0.0, "laplace": math.sqrt(0.5), "bounded-laplace": math.sqrt(0.5)}
@@ -111,9 +119,12 @@ _MAX_SCALE = 1e60
 
 @dataclass(frozen=True)
 class Calibrated:
-    """A calibration, its `claim` about one user's release given aux, and whether that is `proved`."""
+    """A calibration, its `claim` about one user's release given aux, and whether that is `proved`.
 
-    calibration: Calibration
+    MA-LDP has a `Calibration`, the other shipped learners a `Channel`, and a user's own learner neither.
+    """
+
+    calibration: Any
     claim: ApproximateDP | None
     proved: bool
 
@@ -126,6 +137,7 @@ def calibrate_learner(
     *,
     gamma: float | None = None,
     private_rewards: bool = False,
+    reward_gram: bool = False,
 ) -> Calibrated:
     """Size the learner's noise for `target`, by the exact or the textbook calibration.
 
@@ -147,19 +159,44 @@ def calibrate_learner(
     if name in _ONE_COORDINATE:
         epsilon = claim.epsilon
         mechanism = Piecewise(epsilon) if name == "piecewise" else OneBit(RandomizedResponse(epsilon))
-        return Calibrated(RangeScale(OneCoordinate(mechanism)), claim, proved=True)
-    norm = 2 if name in ("gaussian", "discrete-gaussian") else 1
-    coordinates = model.horizon * model.agents * (term_count(model.dim) + private_rewards * model.reward_dim)
+        return Calibrated(RangeScale(OneCoordinate(mechanism), reward_gram=reward_gram), claim, proved=True)
+    norm, rewards = _norm(name), private_rewards * reward_term_count(model, reward_gram)
+    coordinates = model.horizon * model.agents * (term_count(model.dim) + rewards)
     if gamma is None:
         law = _unit_noise(noise, claim, norm, coordinates)
     else:
         law = _talk_bounded_laplace(1 / claim.epsilon, gamma)
-    return Calibrated(DiameterScale(_added(law), norm, _TAILS.get(name)), claim, proved=not as_in_talk)
+    scale = DiameterScale(_added(law), norm, _TAILS.get(name), reward_gram=reward_gram)
+    return Calibrated(scale, claim, proved=not as_in_talk)
+
+
+def calibrate_channel(
+    noise: str | Noise, target: ApproximateDP, width: int, *, aggregated: bool
+) -> Calibrated:
+    """Size the noise for `target` on one vector of `width` coordinates in a ball of diameter 1."""
+    if noise in _ONE_COORDINATE:
+        raise UsageError(f"{noise} goes with ma-ldp alone; privunit is its match for a whole vector")
+    if not isinstance(noise, Noise) and noise not in CHANNEL_NOISES:
+        raise unknown_name("noise", str(noise), CHANNEL_NOISES)
+    if noise == "none":
+        return Calibrated(Channel(VectorNoise(NoNoise()), 2, aggregated), None, proved=False)
+    name = noise if isinstance(noise, str) else noise.name
+    claim, norm = _claim(name, target, as_in_talk=False), _norm(name)
+    if name == "privunit":
+        return Calibrated(Channel(PrivUnitG(claim.epsilon, width, radius=RADIUS), norm), claim, proved=True)
+    added = _added(_unit_noise(noise, claim, norm, width))
+    return Calibrated(Channel(VectorNoise(added.noise, added.snap), norm, aggregated), claim, proved=True)
+
+
+def _norm(name: str) -> int:
+    return 2 if name in ("gaussian", "discrete-gaussian", "privunit") else 1
 
 
 def _checked_name(noise: str | Noise, calibration: str, gamma: float | None) -> str:
     if calibration not in CALIBRATIONS:
         raise unknown_name("calibration", str(calibration), CALIBRATIONS)
+    if noise == "privunit":
+        raise UsageError("privunit goes with the learners pooled and ldp-obi, which send one vector")
     if not isinstance(noise, Noise) and noise not in NOISES:
         raise unknown_name("noise", str(noise), NOISES)
     if gamma is not None and noise != "bounded-laplace":
@@ -177,7 +214,7 @@ def _claim(name: str, target: ApproximateDP, as_in_talk: bool) -> ApproximateDP:
         return ApproximateDP(0.0, target.delta)
     if target.epsilon < 1e-12:
         raise UsageError(f"{name} noise needs an epsilon of at least 1e-12; uniform gives epsilon = 0")
-    pure = name in ("laplace", "discrete-laplace", *_ONE_COORDINATE) or (
+    pure = name in ("laplace", "discrete-laplace", "privunit", *_ONE_COORDINATE) or (
         name == "bounded-laplace" and as_in_talk
     )
     return ApproximateDP(target.epsilon) if pure else target

@@ -11,11 +11,20 @@ from scipy.spatial.distance import pdist
 from learners import Aux
 from learners.arrays import Floats
 from learners.releases import term_count
-from madp_audit.accounting import PrivacyProfile
+from learners.surveys import Survey
+from madp_audit.accounting import PrivacyProfile, profile_of
 from madp_audit.claims import ApproximateDP, claim_to_json
 from madp_audit.errors import UsageError
-from madp_audit.maldp.releases.guarantees import distance_for_any_aux, norm_of, profile_within
+from madp_audit.maldp.releases.guarantees import (
+    channel_law,
+    distance_for_any_aux,
+    group_distance,
+    law_of,
+    norm_of,
+    profile_within,
+)
 from madp_audit.maldp.releases.pairs import moves_with_rewards
+from madp_audit.maldp.setups import JOINT_DP
 from madp_audit.maldp.training import Setup, Training
 from madp_audit.text import upper_text
 
@@ -60,6 +69,7 @@ class PrivacyLedger:
     rewards: str
     entries: tuple[MessageCost, ...]
     totals: tuple[TotalCost, ...]
+    trust: str = "local"
 
     def text(self, spend: PrivacyCost) -> str:
         """The bound that the claim leaves open: delta if it fixes epsilon at 0, and else epsilon."""
@@ -81,10 +91,11 @@ class PrivacyLedger:
     def __str__(self) -> str:
         totals = [[str(t.episodes), self.text(t.releases), self.text(t.everything)] for t in self.totals]
         bound = f"Epsilon at delta = {self.claim.delta:g}" if self.claim.epsilon else "Delta at epsilon = 0"
-        lines = [f"{bound} of each message by itself, for the last user:"]
-        lines += _aligned(self.entry_table())
+        lines = [f"{bound}. A user sends one message an episode."]
+        if self.entries:
+            lines = [f"{bound} of each message by itself, for the last user:", *_aligned(self.entry_table())]
         lines += ["", "One user's total:", *_aligned([["episodes", "releases", "everything"], *totals])]
-        return "\n".join(lines)
+        return "\n".join([*lines, *([JOINT_DP] if self.trust == "aggregated" else [])])
 
 
 def ledger_of(training: Training, episodes: Sequence[int] = EPISODES) -> PrivacyLedger:
@@ -95,7 +106,7 @@ def ledger_of(training: Training, episodes: Sequence[int] = EPISODES) -> Privacy
         episodes: The totals are for a user who takes part in each of these numbers of episodes.
 
     Returns:
-        A ledger, which prints as tables and has `to_json()`. Its `entries` bound each message by itself.
+        A ledger, which prints as tables and has `to_json()`. Its `entries` bound each of MA-LDP's messages.
         Its `totals` bound the `releases` to the server, and `everything`, which adds what agents tell each
         other. Each bound has an `epsilon` at the claim's delta, and a `delta` at the claim's epsilon.
 
@@ -107,21 +118,42 @@ def ledger_of(training: Training, episodes: Sequence[int] = EPISODES) -> Privacy
         (3.0, inf)
     """
     if training.claim is None:
-        raise UsageError("a learner without noise has no ledger: nothing that it sends is private")
+        raise UsageError("a learner without noise, or of your own, has no ledger: nothing is proved for it")
     return build_ledger(training.setup, training.aux[0], training.claim, episodes)
 
 
 def build_ledger(
-    setup: Setup, aux: Aux, claim: ApproximateDP, episodes: Sequence[int] = EPISODES
+    setup: Setup, aux: Aux | Survey, claim: ApproximateDP, episodes: Sequence[int] = EPISODES
 ) -> PrivacyLedger:
-    one_episode = profile_within(aux, distance_for_any_aux(aux, setup.calibration), aux.scale.size)
-    spends = [_spend(one_episode.repeated(count), claim) for count in episodes]
+    # A user who comes back may meet the same epoch, whose one draw of noise then covers several episodes.
+    if setup.trust == "aggregated":
+        # That is the worst case of log-concave noise, as all shipped ones are. Others can lose more apart.
+        concave = getattr(setup.noise, "log_concave", True)
+        draws = [1 if concave else count for count in episodes]
+        spends = [
+            _spend(_profile(setup, aux, count).repeated(times), claim)
+            for count, times in zip(episodes, draws, strict=True)
+        ]
+    else:
+        one_episode = _profile(setup, aux, 1)
+        spends = [_spend(one_episode.repeated(count), claim) for count in episodes]
     # A reward that enters the shared parameters without noise shapes every later release.
     totals = [
         TotalCost(count, spend, UNLIMITED if setup.rewards == "shared" else spend)
         for count, spend in zip(episodes, spends, strict=True)
     ]
-    return PrivacyLedger(claim, setup.rewards, tuple(_entries(aux, claim, setup.rewards)), tuple(totals))
+    entries = () if isinstance(aux, Survey) else tuple(_entries(aux, claim, setup.rewards))
+    return PrivacyLedger(claim, setup.rewards, entries, tuple(totals), setup.trust)
+
+
+def _profile(setup: Setup, aux: Aux | Survey, episodes: int) -> PrivacyProfile:
+    """For any aux: the profile of one draw of noise on the summed statistics of that many episodes."""
+    if isinstance(aux, Survey):
+        return profile_of(channel_law(aux.channel, aux.width, episodes))
+    distance = distance_for_any_aux(aux, setup.calibration)
+    return profile_within(
+        aux, distance * group_distance(law_of(aux), episodes, aux.scale.size), aux.scale.size
+    )
 
 
 def _entries(aux: Aux, claim: ApproximateDP, rewards: str) -> Iterator[MessageCost]:

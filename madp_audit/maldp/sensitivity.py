@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from learners.arrays import Floats, Ints
 from learners.model import Layer, Model
-from learners.releases import regression_terms, reward_gradients, term_factors, term_places
+from learners.releases import regression_terms, reward_terms, term_factors, term_places
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,12 @@ class GradientTables:
 
     stages: tuple[StepMoves, ...]
     features: tuple[Floats, ...]  # (P, T)
+    pairs: tuple[Ints, Ints] | None  # the entries of psi psi^T that are sent too
 
     def table(self, step: int, weights: Floats) -> Floats:
-        """(R, n, P, T), from each agent's reward parameters, (R, n, P)."""
+        """(R, n, coordinates, T), from each agent's reward parameters, (R, n, P)."""
         features = self.features[step]
-        return reward_gradients(weights, features, np.tile([0.0, 1.0], features.shape[1] // 2))
+        return reward_terms(weights, features, np.tile([0.0, 1.0], features.shape[1] // 2), self.pairs)
 
 
 @lru_cache(maxsize=2)
@@ -69,15 +70,17 @@ def regression_tables(model: Model) -> RegressionTables:
 
 
 @lru_cache(maxsize=2)
-def gradient_tables(model: Model) -> GradientTables:
+def gradient_tables(model: Model, gram: bool) -> GradientTables:
     stages = tuple(
         StepMoves(
             each.layer, each.starts.repeat(2), each.actions.repeat(2), each.ends.repeat(2), 2 * each.firsts
         )
         for each in distinct_moves(model, model.reward_features)
     )
-    features = (model.reward_features[each.layer.states[each.starts], each.actions].T for each in stages)
-    return GradientTables(stages, tuple(features))
+    features = (
+        model.psi[step, each.layer.states[each.starts], each.actions].T for step, each in enumerate(stages)
+    )
+    return GradientTables(stages, tuple(features), model.reward_pairs if gram else None)
 
 
 def distinct_moves(model: Model, features: Floats) -> tuple[StepMoves, ...]:

@@ -5,6 +5,7 @@ from madp_audit.mechanisms.discrete import DiscreteGaussian, DiscreteLaplace
 from madp_audit.mechanisms.local import Piecewise, RandomizedResponse
 from madp_audit.mechanisms.mechanism import Additive, Mechanism
 from madp_audit.mechanisms.noise import BoundedLaplace, Gaussian, Laplace, Noise, Uniform
+from madp_audit.mechanisms.privunit import PrivUnitG
 
 __all__ = [
     "Additive",
@@ -17,6 +18,7 @@ __all__ = [
     "Mechanism",
     "Noise",
     "Piecewise",
+    "PrivUnitG",
     "RandomizedResponse",
     "Uniform",
 ]

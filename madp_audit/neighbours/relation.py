@@ -50,7 +50,7 @@ class Neighbours(ABC):
         return self.checked(self._reductions(*pair)) if self.are_neighbours(*pair) else iter(())
 
     def closer(self, pair: Pair) -> Iterator[Pair]:
-        """Those of the simpler pairs that differ in less, and share the same."""
+        """Pairs that share what `pair` shares, and differ in less."""
         return self.checked(self._approaches(*pair)) if self.are_neighbours(*pair) else iter(())
 
     def varied(self, pair: Pair, rng: Random) -> Pair | None:

@@ -94,7 +94,7 @@ def test_engine_matches_plain_loops(make, rule, centred, monkeypatch):
     runs = learners.train(
         environments,
         FixedScale(AddNoise(noise), centred),
-        Settings(engine="episodes", graph="ring", rule=rule),
+        Settings(engine="episodes", graph="ring", rule=rule, reward_update="gradient"),
         episodes=15,
         rng=np.random.default_rng(0),
         watch=snapshots.append,

@@ -6,7 +6,7 @@ import pytest
 import learners
 from learners import AddNoise, FixedScale, LearnerError, NoNoise, Settings, Trajectory, network
 from learners.environment import BatchedEnvironment
-from learners.training import checkpoints
+from learners.simulation import checkpoints
 
 EXACT_SUMS = FixedScale(AddNoise(NoNoise()), centred=True, tail=0.0)
 

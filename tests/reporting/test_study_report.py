@@ -3,13 +3,17 @@
 import json
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
+from madp_audit import replay
 from madp_audit.cli.main import app
 from madp_audit.maldp import study as studies
+from madp_audit.maldp.designs import Design
+from madp_audit.maldp.releases.stored import TARGET
 from madp_audit.maldp.study import design, tasks
 from madp_audit.reporting.study import study_summary
 from madp_audit.verification.verdict import Verdict
@@ -46,7 +50,8 @@ def test_the_printed_document_is_the_stored_one(run):
     assert json.loads((run.folder / "report.json").read_text()) == run.json
     assert run.json["format_version"] == 1
     assert run.json["command"] == "madp-audit report --quick --seed 0 --alpha 0.001"
-    assert not any(str(run.folder) in file.read_text() for file in run.folder.iterdir())
+    for place in (run.folder, Path(design.__file__).parents[2]):
+        assert not any(str(place) in file.read_text() for file in run.folder.rglob("*.*"))
 
 
 def test_each_noise_has_a_row_for_each_calibration_and_scope(run):
@@ -71,8 +76,68 @@ def test_no_lower_bound_passes_its_upper_bound(run):
         if row.attained:
             assert row.attained.epsilon <= row.result.epsilon_upper
             assert row.attained.delta <= row.delta_upper
-        if row.repairs:
+        if row.repairs or run.study.result_of(row).learner.ours:
             assert row.result.verdict is Verdict.VERIFIED
+
+
+def test_the_trace_finds_what_the_accountant_does_for_the_audited_pair(run):
+    rows = [row for row in run.study.rows if row.attained and row.scope != "one agent"]
+    assert len(rows) > 16
+    for row in rows:
+        assert row.epsilon_traced == pytest.approx(row.attained.epsilon, abs=0.01)
+    assert "| Proved ε | Traced ε | Measured ε |" in (run.folder / "report.md").read_text()
+
+
+def test_finite_precision_is_our_question_and_no_failed_claim(run):
+    assert study_summary(run.study).startswith("Of 5 privacy claims")
+    assert {row["source"] for row in run.json["claims"] if row["id"].startswith("finite")} == {"ours"}
+
+
+def test_whatever_is_aggregated_says_joint_dp(run):
+    for each in run.study.learners:
+        assert ("joint DP" in each.learner.name) == (each.learner.setup.trust == "aggregated")
+
+
+@pytest.mark.parametrize(
+    ("setting", "verdict"),
+    [
+        ("Bounded Laplace, exact, all agents", "violated"),
+        ("Rewards shared without noise, one agent", "violated"),
+        ("Laplace, exact, bits of one number", "violated"),
+        ("Uniform, exact, bits of one number", "violated"),
+        ("Gaussian, private rewards, all agents", "not_refuted"),
+        ("pooled, local, all agents", "not_refuted"),
+    ],
+)
+def test_a_witness_replays_from_its_file_alone(run, setting, verdict):
+    (row,) = (row for row in run.json["claims"] if row["setting"] == setting)
+    again = replay(run.folder / row["witnesses"][0], TARGET, samples=20_000, alpha=1e-3, rng=1, workers=1)
+    before, after = row["audit"]["witness"]["counts"], again.witness.evidence
+    assert again.verdict == verdict
+    assert after.hits / after.draws == pytest.approx(before["hits"] / before["draws"], abs=0.1)
+
+
+def test_a_design_chooses_the_learners_and_gives_each_its_setting():
+    own = Design(epsilon=[0.5, 2], delta=1e-3, noise="laplace", learner=["ma-ldp", "pooled"], horizon=3)
+    *chosen, baseline = design.learners_of(own)
+    names = ["Laplace, textbook", "Laplace, exact", "pooled, local, laplace"]
+    assert [each.name for each in chosen] == [
+        f"{name}, ε = {epsilon}" for epsilon in (0.5, 2) for name in names
+    ]
+    assert [each.setup.epsilon for each in chosen] == [0.5] * 3 + [2] * 3
+    assert {(each.setup.delta, each.setup.horizon) for each in (*chosen, baseline)} == {(1e-3, 3)}
+
+
+@pytest.mark.slow
+def test_a_report_on_ones_own_setting_names_the_command_that_repeats_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(tasks, "QUICK", SMALL)
+    own = "--epsilon 2 --learner pooled --env riverswim --nodes 3 --horizon 4 --episodes 1000000 --seeds 4"
+    words = ["report", "--quick", *own.split(), "--json", "--workers", "1", "--out", str(tmp_path)]
+    document = json.loads(CliRunner().invoke(app, words, catch_exceptions=False).stdout)
+    assert document["command"] == f"madp-audit report --quick {own} --seed 0 --alpha 0.05"
+    assert [(row["id"], row["epsilon"]) for row in document["claims"] if "audit" in row] == [
+        ("pooled-privacy", 2)
+    ]
 
 
 def with_verdict(study, name, verdict):
@@ -106,7 +171,7 @@ def test_the_summary_fits_a_terminal(run):
 def test_the_page_opens_with_every_verdict_on_the_first_screen(run, open_page):
     page = open_page(run.page)
     boxes = [line.bounding_box() for line in page.locator(".headline").all()]
-    assert len(boxes) == len(design.PRIVACY_CLAIMS) + 1
+    assert len(boxes) == len(design.PRIVACY_CLAIMS) + 3
     assert max(box["y"] + box["height"] for box in boxes) < 800
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0 && image.alt)")
     assert page.evaluate(

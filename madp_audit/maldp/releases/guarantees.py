@@ -5,17 +5,19 @@ import numpy as np
 from learners import AddNoise, Aux, Model
 from learners.arrays import Floats
 from learners.releases import term_factors
+from learners.surveys import Channel
 from madp_audit.accounting import PrivacyProfile, account, profile_of
 from madp_audit.accounting.accountant import attained_only_by
 from madp_audit.errors import UsageError
 from madp_audit.maldp.one_bit import OneBit
-from madp_audit.mechanisms import DiscreteGaussian, Gaussian, Noise, Piecewise
+from madp_audit.mechanisms import Additive, DiscreteGaussian, Gaussian, Noise, Piecewise, PrivUnitG
 
 # The randomisers that spend the whole budget on one coordinate.
 SingleValue = Piecewise | OneBit
 
 # Far above the rounding error of a summed distance, and far below the calibration's own margin.
 _ROUNDED_UP = 1 + 1e-10
+_NO_NOISE = "this learner adds no noise that the accountant knows, so nothing is guaranteed"
 _SCOPE_OF_BOUND = (
     "The bound covers one episode's releases for every pair of neighbouring trajectories, given aux: "
     "what the server had learnt before that user."
@@ -27,7 +29,7 @@ def law_of(aux: Aux) -> Noise | SingleValue:
     randomiser = aux.randomiser
     law = randomiser.noise if isinstance(randomiser, AddNoise) else getattr(randomiser, "mechanism", None)
     if not isinstance(law, Noise | SingleValue):
-        raise UsageError("this learner adds no noise that the accountant knows, so nothing is guaranteed")
+        raise UsageError(_NO_NOISE)
     return law
 
 
@@ -47,7 +49,9 @@ def profile_within(aux: Aux, distance: float, coordinates: int) -> PrivacyProfil
     return account(law, rounded, norm=f"l{norm_of(aux)}", shape=(coordinates,))
 
 
-def profile_of_pair(aux: Aux, distance: float, coordinates: int, shifts: Floats) -> PrivacyProfile:
+def profile_of_pair(
+    aux: Aux, distance: float, coordinates: int, shifts: Floats, caveats: tuple[str, ...] = ()
+) -> PrivacyProfile:
     """Upper bounds for all pairs within `distance`, and lower ones for the pair with these `shifts` alone.
 
     The farthest pair need not be the worst at every delta, and it need not spread its distance in the worst
@@ -56,9 +60,30 @@ def profile_of_pair(aux: Aux, distance: float, coordinates: int, shifts: Floats)
     law = law_of(aux)
     dominating = profile_within(aux, distance, coordinates)
     noise = law if isinstance(law, Noise) else None  # The accountant cannot mix over a picked coordinate.
-    return attained_only_by(
-        dominating, noise, shifts, pair="the two audited trajectories", assumption=_SCOPE_OF_BOUND
-    )
+    return on_audited_pair(dominating, noise, shifts, caveats)
+
+
+def on_audited_pair(
+    dominating: PrivacyProfile, noise: Noise | None, shifts: Floats, caveats: tuple[str, ...]
+) -> PrivacyProfile:
+    scope = " ".join([_SCOPE_OF_BOUND, *caveats])
+    return attained_only_by(dominating, noise, shifts, pair="the two audited trajectories", assumption=scope)
+
+
+def channel_law(channel: Channel, width: int, users: int = 1) -> PrivUnitG | Additive:
+    """The mechanism that hides a vector of `width` coordinates, or the sum of that many `users`' vectors."""
+    randomiser = channel.randomiser
+    if isinstance(randomiser, PrivUnitG):
+        return randomiser
+    noise = getattr(randomiser, "noise", None)
+    if not isinstance(noise, Noise):
+        raise UsageError(_NO_NOISE)
+    return Additive(noise, group_distance(noise, users, width), norm=f"l{channel.norm}", shape=(width,))
+
+
+def group_distance(noise: Noise | SingleValue, users: int, coordinates: int) -> float:
+    """How far the sum of several statistics can move, in units of one's distance. Each is rounded alone."""
+    return users + (users - 1) * coordinates * getattr(noise, "grid", 0.0)
 
 
 def distance_for_any_aux(aux: Aux, calibration: str) -> float:

@@ -57,7 +57,8 @@ def all_moves(aux: Aux, environment: Environment) -> Moves:
         corners = itertools.product([0.0, 1.0], repeat=aux.model.agents)
         return moves_with_rewards(aux.model, np.array(list(corners)))
     states, actions, next_states = np.nonzero(aux.model.possible)
-    return Moves(states, actions, next_states, environment.rewards[:, states, actions].T)
+    # Rewards that are not released only fill their place in the trajectory, so the first step's will do.
+    return Moves(states, actions, next_states, environment.reward_table()[0, states, actions])
 
 
 def moves_with_rewards(model: Model, rewards: Floats) -> Moves:

@@ -24,7 +24,7 @@ class RewardMessage:
         return "learners.gradient_step"
 
     def __call__(self, x: Step) -> Floats:
-        features = self.aux.model.reward_features[x["state"], x["action"]]
+        features = self.aux.model.psi[0, x["state"], x["action"]]
         sent = learners.gradient_step(self.aux.weights, features, np.array(x["rewards"]), self.aux.step_size)
         return sent[list(self.agents)].ravel()
 
@@ -48,7 +48,7 @@ class Readout:
 def _possible_steps(environment: Environment) -> list[Step]:
     model = environment.model
     return [
-        {"state": state, "action": action, "rewards": environment.rewards[:, state, action].tolist()}
+        {"state": state, "action": action, "rewards": environment.reward_table()[0, state, action].tolist()}
         for state in np.flatnonzero(model.reachable.any(axis=0)).tolist()
         for action in range(model.joint_actions)
     ]
@@ -56,8 +56,9 @@ def _possible_steps(environment: Environment) -> list[Step]:
 
 def read_out(aux: Aux, environment: Environment) -> Readout:
     """Play a neighbour who knows the sender's earlier parameters, the step size and the feature map."""
-    table, steps = aux.model.reward_features, _possible_steps(environment)
+    table, steps = aux.model.psi[0], _possible_steps(environment)
     candidates = np.unique(table.reshape(-1, aux.model.reward_dim), axis=0)
+    candidates = candidates[candidates.any(axis=1)]
     features_read = rewards_read = 0
     for agent, weights in enumerate(aux.weights):
         for step in steps:

@@ -1,19 +1,24 @@
 """The learner's own release code as an audit target, with the law that it says it has."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 import learners
-from learners import Aux, Trajectory
+from learners import Aux, Environment, Trajectory
 from learners.arrays import Bools, Floats
+from learners.surveys import Survey
+from madp_audit.errors import UsageError
 from madp_audit.maldp.releases import loss_laws
 from madp_audit.maldp.releases.guarantees import SingleValue, law_of, profile_of_pair
 from madp_audit.maldp.releases.loss_laws import LossLaw
-from madp_audit.maldp.releases.pairs import ALL_AGENTS, TrajectoryJson, WorstPair, worst_pair
+from madp_audit.maldp.releases.pairs import ALL_AGENTS, Scope, TrajectoryJson, WorstPair, worst_pair
+from madp_audit.maldp.releases.surveys import SurveyRelease, far_pair
+from madp_audit.maldp.setups import release_name
 from madp_audit.maldp.training import Setup, run_training
 from madp_audit.mechanisms import Mechanism, Noise
 
@@ -24,9 +29,10 @@ class Release(Mechanism):
 
     aux: Aux
     pair: WorstPair
+    caveats: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __repr__(self) -> str:
-        return "learners.release"
+        return release_name("learners.release", self.caveats)
 
     def __call__(
         self, x: TrajectoryJson, rng: np.random.Generator | None = None, size: int | None = None
@@ -40,7 +46,7 @@ class Release(Mechanism):
         return self.pair.first, self.pair.second
 
     def parts(self) -> tuple[Any, ...]:
-        return (profile_of_pair(self.aux, self.pair.distance, self.live.size, self._shifts),)
+        return (profile_of_pair(self.aux, self.pair.distance, self.live.size, self._shifts, self.caveats),)
 
     @abstractmethod
     def loss_law(self) -> LossLaw:
@@ -118,25 +124,26 @@ class OneCoordinateRelease(Release):
     def log_density(self, outcomes: Floats, x: TrajectoryJson) -> Floats:
         picked, values = self._sent(outcomes)
         density = np.full(len(outcomes), -np.inf)
-        for coordinate, statistic in enumerate(self._centre(x)):
-            density[picked == coordinate] = self.mechanism.log_density(
-                values[picked == coordinate], statistic
-            )
+        for rows, statistic in self._by_statistic(picked, x):
+            density[rows] = self.mechanism.log_density(values[rows], statistic)
         return density - np.log(self._scale.size)
 
     def ranks(self, outcomes: Floats, x: TrajectoryJson, rng: np.random.Generator) -> Floats:
         picked, values = self._sent(outcomes)
         ranks = np.full((len(outcomes), 2), np.nan)
         ranks[:, 0] = (picked + rng.random(len(picked))) / self._scale.size
-        for coordinate, statistic in enumerate(self._centre(x)):
-            ranks[picked == coordinate, 1:] = self.mechanism.ranks(
-                values[picked == coordinate], statistic, rng
-            )
+        for rows, statistic in self._by_statistic(picked, x):
+            ranks[rows, 1:] = self.mechanism.ranks(values[rows], statistic, rng)
         return ranks
 
     def loss_law(self) -> LossLaw:
         first, second = map(self._centre, self.worst_pair())
         return loss_laws.of_one_coordinate(self.mechanism, first, second)
+
+    def _by_statistic(self, picked: np.ndarray, x: TrajectoryJson) -> Iterator[tuple[Bools, float]]:
+        """The outcomes whose coordinates held the same value, with that value. Many coordinates share one."""
+        statistics = self._centre(x)[picked]
+        return ((statistics == each, each) for each in np.unique(statistics))
 
     def _sent(self, outcomes: Floats) -> tuple[np.ndarray, Floats]:
         """Which coordinate was sent, and the mechanism's output there; NaN if more than one was."""
@@ -146,12 +153,20 @@ class OneCoordinateRelease(Release):
         return picked, np.where(np.count_nonzero(sent, axis=1) <= 1, values, np.nan)
 
 
-def release_on(aux: Aux, pair: WorstPair) -> Release:
+def release_on(aux: Aux | Survey, pair: WorstPair, caveats: tuple[str, ...] = ()) -> Release | SurveyRelease:
+    if isinstance(aux, Survey):
+        return SurveyRelease(aux, pair, caveats)
     law = law_of(aux)
-    return NoisyRelease(aux, pair, law) if isinstance(law, Noise) else OneCoordinateRelease(aux, pair, law)
+    if isinstance(law, Noise):
+        return NoisyRelease(aux, pair, law, caveats=caveats)
+    return OneCoordinateRelease(aux, pair, law, caveats=caveats)
 
 
-def trained_release(setup: Setup, *, episodes: int = 10**9, seed: int = 0) -> Release:
+def pair_to_audit(aux: Aux | Survey, environment: Environment, scope: Scope = ALL_AGENTS) -> WorstPair:
+    return far_pair(aux) if isinstance(aux, Survey) else worst_pair(aux, environment, scope)
+
+
+def trained_release(setup: Setup, *, episodes: int = 10**9, seed: int = 0) -> Release | SurveyRelease:
     """Train a learner, and make an audit target of what all agents send for its last user.
 
     Args:
@@ -161,7 +176,8 @@ def trained_release(setup: Setup, *, episodes: int = 10**9, seed: int = 0) -> Re
 
     Returns:
         A `Mechanism` that runs the learner's own release code on the two trajectories whose releases lie
-        farthest apart. `audit` and `profile_of` take it as it is.
+        farthest apart, or for "pooled" and "ldp-obi" far apart. `audit` and `profile_of` take it as it is.
+        Its name and its assumptions say so if the guarantee is joint DP, or if shared rewards leak beside it.
 
     Example:
         >>> from madp_audit import ApproximateDP
@@ -171,5 +187,7 @@ def trained_release(setup: Setup, *, episodes: int = 10**9, seed: int = 0) -> Re
         True
     """
     training = run_training(setup, episodes=episodes, seeds=1, seed=seed, workers=1)
+    if not training.aux:
+        raise UsageError("a learner of your own has no release that is known here; pass its code to audit")
     aux = training.aux[0]
-    return release_on(aux, worst_pair(aux, training.environments[0], ALL_AGENTS))
+    return release_on(aux, pair_to_audit(aux, training.environments[0]), setup.caveats)

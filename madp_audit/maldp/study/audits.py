@@ -7,25 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from learners.arrays import Bools
+from learners import Aux
 from madp_audit.accounting import profile_of
 from madp_audit.claims import ApproximateDP
 from madp_audit.maldp.one_bit import OneBit
+from madp_audit.maldp.releases.bits import FitsZero, one_number
 from madp_audit.maldp.releases.guarantees import law_of
-from madp_audit.maldp.releases.pairs import ALL_AGENTS, Scope, worst_pair
+from madp_audit.maldp.releases.pairs import ALL_AGENTS, Scope
 from madp_audit.maldp.releases.sharing import RewardMessage
-from madp_audit.maldp.releases.trained import NoisyRelease, release_on
+from madp_audit.maldp.releases.stored import replayable
+from madp_audit.maldp.releases.trained import NoisyRelease, pair_to_audit, release_on
 from madp_audit.maldp.study.design import FINITE_PRECISION, REWARD_SHARING, Effort, LearnerSpec
 from madp_audit.maldp.study.losses import compare_losses
 from madp_audit.maldp.study.regret import User
 from madp_audit.maldp.study.results import Attained, Row
-from madp_audit.mechanisms import Additive, Noise, Uniform
+from madp_audit.mechanisms import Noise, PrivUnitG, Uniform
 from madp_audit.mechanisms.discrete import GridNoise
-from madp_audit.verification import AuditResult, audit
+from madp_audit.verification import AuditResult, Witness, audit
 
 # No finite loss comes near this, so delta there is the chance of an infinite one.
 _BEYOND_ANY_LOSS = 600.0
 _MESSAGE_DRAWS = 2000
+# A release that is wider than this gets fewer draws in proportion, down to a least number.
+_USUAL_WIDTH, _LEAST_DRAWS = 400, 5000
 
 
 @dataclass(frozen=True)
@@ -39,16 +43,24 @@ class ReleaseAuditor:
 
     def release_row(self, scope: Scope) -> Row:
         """Audit the release code, for the user and the pair of trajectories that are hardest to hide."""
-        pairs = [(user, worst_pair(user.aux, user.environment, scope)) for user in self.users]
+        pairs = [(user, pair_to_audit(user.aux, user.environment, scope)) for user in self.users]
         user, pair = max(pairs, key=lambda found: found[1].distance)
-        release = release_on(user.aux, pair)
+        release = release_on(user.aux, pair, self.learner.setup.caveats)
         floats = "fail" if self._discrete else "report" if scope == ALL_AGENTS else "skip"
         draws = self.effort.draws if scope == ALL_AGENTS else self.effort.draws // 2
-        result = self._audit(release, release.worst_pair(), draws, floats=floats)
+        width = release(pair.first, self.rng).size
+        draws = min(draws, max(draws * _USUAL_WIDTH // width, _LEAST_DRAWS))
+        # A trace counts all agents' noise, also where the audit sees one agent's.
+        trace = "skip" if scope.one_agent else "report"
+        result = self._audit(release, release.worst_pair(), draws, floats=floats, trace=trace)
         covered = f"It holds for each of {len(self.users)} users taken from all stages of real training runs."
         talk, repairs = self.learner.claim, self.learner.repairs
         return Row(
-            id=talk.id if talk else _repair_id(repairs.id if repairs else ""),
+            id=talk.id
+            if talk
+            else _repair_id(repairs.id)
+            if repairs
+            else f"{self.learner.setup.learner}-privacy",
             learner=self.learner.name,
             scope=scope.name,
             subject="release",
@@ -57,6 +69,7 @@ class ReleaseAuditor:
             episode=user.episode,
             attained=self._attained(release) if isinstance(release, NoisyRelease) else None,
             loss=compare_losses(release, self.effort.loss_draws, self.rng) if scope == ALL_AGENTS else None,
+            witnesses=self._witnesses(result, "release", user, pair.agents),
         )
 
     def reward_row(self, scope: Scope) -> Row:
@@ -71,18 +84,21 @@ class ReleaseAuditor:
             subject="rewards",
             result=replace(result, epsilon_upper=math.inf),
             episode=user.episode,
+            witnesses=self._witnesses(result, "rewards", user, message.agents),
         )
 
     def bit_row(self) -> Row:
         """Audit the bits of the learner's noise on one number that moves by the whole sensitivity."""
-        law = law_of(self.users[-1].aux)
-        mechanism = Additive(law, 1.0) if isinstance(law, Noise) else law
+        user = self.users[-1]
+        law, mechanism = law_of(user.aux), one_number(user.aux)
         pair, draws = mechanism.worst_pair(), self.effort.bit_draws
         if isinstance(law, Uniform):
-            result = self._audit(FitsZero(Additive(law, 1.0)), pair, draws, floats="skip")
+            result = self._audit(FitsZero(mechanism), pair, draws, floats="skip")
+            witnesses = self._witnesses(result, "sampler", user, ())
             result = as_finding_on_bits(result, profile_of(mechanism).epsilon(self.claim.delta))
         else:
             result = self._audit(mechanism, pair, draws, floats="fail")
+            witnesses = self._witnesses(result, "bits", user, ())
         bounded = not isinstance(law, Noise) or math.isfinite(law.support[1])
         name = FINITE_PRECISION.id
         return Row(
@@ -92,13 +108,29 @@ class ReleaseAuditor:
             subject="bits",
             result=result,
             repairs=name if self._discrete else None,
+            witnesses=witnesses,
         )
 
     @property
     def _discrete(self) -> bool:
-        return isinstance(law_of(self.users[-1].aux), GridNoise | OneBit)
+        """Whether the outputs carry no low bits that depend on the input."""
+        aux = self.users[-1].aux
+        randomiser = None if isinstance(aux, Aux) else aux.channel.randomiser
+        law = law_of(aux) if isinstance(aux, Aux) else getattr(randomiser, "noise", randomiser)
+        return isinstance(law, GridNoise | OneBit | PrivUnitG)
 
-    def _audit(self, target: Callable[..., Any], pair: Any, draws: int, *, floats: str) -> AuditResult:
+    def _witnesses(
+        self, result: AuditResult, subject: str, user: User, agents: tuple[int, ...]
+    ) -> tuple[Witness, ...]:
+        """The audit's witness, then one in the float bits if that is another and refutes the claim."""
+        found, on_bits = [result.witness] if result.witness else [], result.float_witness
+        if on_bits and on_bits is not result.witness and on_bits.refutes_claim:
+            found.append(on_bits)
+        return tuple(replayable(each, subject, self.learner.setup, user.aux, agents) for each in found)
+
+    def _audit(
+        self, target: Callable[..., Any], pair: Any, draws: int, *, floats: str, trace: str = "skip"
+    ) -> AuditResult:
         return audit(
             target,
             claim=self.claim,
@@ -107,6 +139,7 @@ class ReleaseAuditor:
             alpha=self.alpha,
             rng=int(self.rng.integers(2**32)),
             floats=floats,
+            trace=trace,
             early_stop=False,
             workers=1,
         )
@@ -122,30 +155,9 @@ def _repair_id(claim_id: str) -> str:
     return f"{claim_id.removesuffix('-privacy')}-repair"
 
 
-# The sampler multiplies its scale by a multiple of this.
-_STEP = 2.0**-52
 _NOTE = (
     "The attacker knows the sampler, and y is the answer to: could it have given these exact bits on input 0?"
 )
-
-
-@dataclass(frozen=True, repr=False)
-class FitsZero:
-    """The mechanism, followed by the question whether input 0 could have given the output's exact bits.
-
-    This is the attack of someone who knows how uniform noise is sampled. The auditor's own attacks know no
-    sampler, and the gaps between uniform outputs are too irregular for them. A question is post-processing.
-    """
-
-    mechanism: Additive
-
-    def __repr__(self) -> str:
-        return f"{self.mechanism.noise} added to a number"
-
-    def __call__(self, x: float, rng: np.random.Generator, size: int) -> Bools:
-        outputs, scale = self.mechanism(x, rng, size), self.mechanism.noise.scale
-        nearest = np.round(outputs / scale / _STEP)
-        return np.any([scale * ((nearest + offset) * _STEP) == outputs for offset in (-1, 0, 1)], axis=0)
 
 
 def as_finding_on_bits(result: AuditResult, epsilon_upper: float) -> AuditResult:

@@ -1,10 +1,16 @@
 """Which learners are trained and which claims are audited. No verdict is written here."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
+from madp_audit.errors import UsageError
+from madp_audit.maldp.calibration import CHANNEL_NOISES, NOISES
+from madp_audit.maldp.designs import Design
 from madp_audit.maldp.releases.pairs import ALL_AGENTS, ONE_AGENT, ONE_COMPONENT, Scope
-from madp_audit.maldp.training import Setup
+from madp_audit.maldp.setups import LEARNERS as LEARNER_NAMES
+from madp_audit.maldp.setups import Setup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,12 +25,12 @@ class Effort:
 
 
 QUICK = Effort(
-    seeds=8, episodes=10**13, growth=1.3, watched_seeds=1, draws=10_000, loss_draws=5_000, bit_draws=50_000
+    seeds=8, episodes=10**13, growth=1.5, watched_seeds=1, draws=10_000, loss_draws=5_000, bit_draws=50_000
 )
 FULL = Effort(
     seeds=32,
     episodes=10**13,
-    growth=1.05,
+    growth=1.1,
     watched_seeds=3,
     draws=100_000,
     loss_draws=50_000,
@@ -56,36 +62,44 @@ REWARD_SHARING = TalkClaim(
     "Sharing reward parameters",
     "Passing reward parameters to neighbours, without noise, does not expose rewards or actions.",
 )
+# The talk remarks that bounded noise captures finite precision. That is no claim of privacy.
 FINITE_PRECISION = TalkClaim(
     "finite-precision",
-    "Bounded noise and finite precision",
-    "Noise of bounded support captures the finite-precision arithmetic of computers.",
+    "Floating-point bits",
+    "Does a guarantee that is proved for real numbers still hold for the bits of floats?",
 )
-PRIVACY_CLAIMS = (GAUSSIAN, LAPLACE, UNIFORM, BOUNDED_LAPLACE, REWARD_SHARING, FINITE_PRECISION)
+PRIVACY_CLAIMS = (GAUSSIAN, LAPLACE, UNIFORM, BOUNDED_LAPLACE, REWARD_SHARING)
 
 
 @dataclass(frozen=True)
 class LearnerSpec:
-    """One way to train on the reference instance, and what is audited about it.
+    """One way to train, and what is audited about it.
 
-    claim: the talk's claim that it stands for; None for a repair or the baseline.
+    claim: the talk's claim that it stands for; None for a repair, one of ours, or the baseline.
     repairs: the claim whose failure it mends; `remedy` then completes the advice "Use ...".
+    ours: whether it is one of this project's learners, which stands for no claim of the talk.
     bits: whether its noise is also audited alone, with outputs read as bit patterns.
     """
 
     name: str
-    setup: Setup
+    choices: dict[str, Any]  # of its setup, apart from those that the design makes
     claim: TalkClaim | None = None
     repairs: TalkClaim | None = None
     remedy: str = ""
     bits: bool = False
     reward_messages: bool = False
+    ours: bool = False
+    design: Design = field(default_factory=Design)
+
+    @property
+    def setup(self) -> Setup:
+        return self.design.setup(**self.choices)
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
         if self.claim:
             return ALL_AGENTS, ONE_AGENT, ONE_COMPONENT
-        return (ALL_AGENTS,) if self.repairs else ()
+        return (ALL_AGENTS,) if self.repairs or self.ours else ()
 
     @property
     def reward_scopes(self) -> tuple[Scope, ...]:
@@ -96,12 +110,23 @@ class LearnerSpec:
         return len(self.scopes) + len(self.reward_scopes) + self.bits
 
 
-def _textbook(noise: str) -> Setup:
-    return Setup(noise=noise, calibration="textbook")
+def _textbook(noise: str) -> dict[str, Any]:
+    return _exact(noise, calibration="textbook")
 
 
-def _exact(noise: str, **choices: Any) -> Setup:
-    return Setup(noise=noise, calibration="exact", **choices)
+def _exact(noise: str, **choices: Any) -> dict[str, Any]:
+    """With the talk's own reward update, whose messages the report audits."""
+    return {"noise": noise, "reward_update": "gradient", **choices}
+
+
+def _ours(learner: str, trust: str, **choices: Any) -> LearnerSpec:
+    words = [
+        learner,
+        "local" if trust == "local" else "aggregated (joint DP)",
+        *[choices.get("noise")] * ("noise" in choices),
+    ]
+    name = ", ".join(map(str, words)) + ", on RiverSwim" * ("env" in choices)
+    return LearnerSpec(name, {"learner": learner, "trust": trust, "rewards": "private", **choices}, ours=True)
 
 
 def _repair(name: str, noise: str, claim: TalkClaim, remedy: str) -> LearnerSpec:
@@ -126,9 +151,60 @@ LEARNERS = (
     _repair("Randomized response", "randomized-response", FINITE_PRECISION, "randomized response"),
     LearnerSpec(
         "Gaussian, private rewards",
-        _exact("gaussian", rewards="private"),
+        {"noise": "gaussian", "rewards": "private"},
         repairs=REWARD_SHARING,
         remedy="private sharing, which puts reward updates inside the noisy release",
     ),
+    _ours("ma-ldp", "aggregated"),
+    *(_ours(learner, trust) for learner, trust in product(("pooled", "ldp-obi"), ("local", "aggregated"))),
+    *(_ours(learner, "local", env="riverswim", rewards="public") for learner in ("pooled", "ldp-obi")),
     LearnerSpec("No noise", _exact("none")),
 )
+
+
+def learners_of(design: Design) -> list[LearnerSpec]:
+    """The reference study's learners, or those that fit a user's own design, at each of its epsilons."""
+    if design.is_reference:
+        return list(LEARNERS)
+    chosen, grid = list(_chosen(design)), design.epsilon or (1.0,)
+    if unused := set(design.noise) - {each.setup.noise for each in chosen}:
+        raise UsageError(f"none of the chosen learners takes {min(unused)} noise")
+    claimed = {each.claim for each in chosen} | {REWARD_SHARING for each in chosen if each.reward_messages}
+    learners = []
+    for epsilon, each in product(grid, chosen):
+        if each.setup.noise == "uniform" and epsilon != grid[0]:
+            continue
+        if each.repairs and each.repairs not in {*claimed, FINITE_PRECISION}:
+            each = replace(each, repairs=None, ours=True)
+        name = each.name + f", ε = {epsilon:g}" * (len(grid) > 1 and each.setup.noise != "uniform")
+        learners.append(replace(each, name=name, choices=each.choices | {"epsilon": epsilon}))
+    first = {name: value for name, value in chosen[0].choices.items() if name in ("learner", "rewards")}
+    return [*learners, LearnerSpec("No noise", first | {"noise": "none", "epsilon": grid[0]}, design=design)]
+
+
+def _chosen(design: Design) -> Iterator[LearnerSpec]:
+    rewards = {} if design.rewards == "auto" else {"rewards": design.rewards}
+    for learner, trust in product(design.learner or LEARNER_NAMES, design.trust or ["local"]):
+        if (learner, trust) == ("ma-ldp", "local"):
+            yield from _of_the_talk(design)
+        elif learner == "ma-ldp" or design.rewards != "shared":
+            added = set(NOISES) & set(CHANNEL_NOISES)
+            noises = [
+                each for each in design.noise if each in (CHANNEL_NOISES if trust == "local" else added)
+            ]
+            for choices in [{"noise": each} for each in noises] if design.noise else [{}]:
+                yield replace(_ours(learner, trust, **choices, **rewards), design=design)
+
+
+def _of_the_talk(design: Design) -> Iterator[LearnerSpec]:
+    shared = design.rewards in ("auto", "shared")
+    for each in LEARNERS:
+        setup = each.setup
+        if each.ours or setup.noise == "none" or setup.noise not in (design.noise or NOISES):
+            continue
+        if (each.repairs == REWARD_SHARING and not shared) or (setup.calibration, design.rewards) == (
+            "textbook",
+            "private",
+        ):
+            continue
+        yield replace(each, design=design, reward_messages=each.reward_messages and shared)

@@ -6,6 +6,7 @@ import numpy as np
 
 from learners.arrays import Floats
 from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
+from madp_audit.maldp.releases.surveys import SurveyRelease
 from madp_audit.maldp.releases.trained import Release
 
 _CHUNK = 2000
@@ -37,9 +38,13 @@ class LossComparison:
     ratio: Band
 
 
-def compare_losses(release: Release, draws: int, rng: np.random.Generator) -> LossComparison:
+def compare_losses(
+    release: Release | SurveyRelease, draws: int, rng: np.random.Generator
+) -> LossComparison | None:
+    """None if the release has no exact law of the loss to compare with."""
+    if (law := release.loss_law()) is None:
+        return None
     here, there = (_signed_losses(release, path, draws, rng) for path in release.worst_pair())
-    law = release.loss_law()
     largest = abs(law.losses[law.chances > 1e-3 / draws]).max(initial=0.0)
     # Halfway between round numbers, so that rounding cannot move an atom of the law across a threshold.
     thresholds = (np.arange(_THRESHOLDS) + 0.5) / _THRESHOLDS * (1.15 * largest if largest > 1e-4 else 1.0)
@@ -48,7 +53,9 @@ def compare_losses(release: Release, draws: int, rng: np.random.Generator) -> Lo
     return LossComparison(draws, thresholds, tail, _ratios(here, there, np.linspace(-1, 1, _BINS) * largest))
 
 
-def _signed_losses(release: Release, path: dict, draws: int, rng: np.random.Generator) -> Floats:
+def _signed_losses(
+    release: Release | SurveyRelease, path: dict, draws: int, rng: np.random.Generator
+) -> Floats:
     first, second = release.worst_pair()
     chunks = (release(path, rng, min(_CHUNK, draws - done)) for done in range(0, draws, _CHUNK))
     with np.errstate(invalid="ignore"):

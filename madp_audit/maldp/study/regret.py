@@ -1,17 +1,17 @@
 """Training one learner, while keeping what its users were given along the way."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from learners import Aux, Environment, Snapshot, train
+from learners import Environment
 from learners.arrays import Floats, Ints
 from madp_audit.claims import ApproximateDP
+from madp_audit.maldp.comparison import default_level
 from madp_audit.maldp.study.design import Effort
-from madp_audit.maldp.training import Setup
+from madp_audit.maldp.training import Setup, make_batches, users_to_learn
 
-# A learner counts as having learnt once its mean regret per episode stays under this. Chance play loses 0.8.
-LEARNT_REGRET = 0.25
 _RESAMPLES = 2000
 
 
@@ -23,6 +23,7 @@ class RegretCurve:
     mean: Floats
     low: Floats
     high: Floats
+    level: float = 0.25  # a learner has learnt once its mean stays under this
 
     def at(self, episodes: int) -> tuple[float, float, float]:
         """Mean, low and high at the last checkpoint up to `episodes`."""
@@ -31,9 +32,7 @@ class RegretCurve:
 
     @property
     def episodes_to_learn(self) -> int | None:
-        learning = np.flatnonzero(self.mean >= LEARNT_REGRET)
-        first = learning[-1] + 1 if learning.size else 0
-        return int(self.episodes[first]) if first < len(self.episodes) else None
+        return users_to_learn(self.episodes, self.mean, self.level)
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class User:
     """What the user of one episode of a real run was given."""
 
     episode: int
-    aux: Aux
+    aux: Any  # MA-LDP's Aux, or another learner's Survey
     environment: Environment
 
 
@@ -54,27 +53,28 @@ class TrainingRun:
 
 def run_learner(setup: Setup, effort: Effort, seed: int, rng: np.random.Generator) -> TrainingRun:
     """Train one learner and keep some of its users. Learners with one `seed` meet the same environments."""
-    environments = [setup.environment(seed, index) for index in range(effort.seeds)]
+    stream = int(rng.integers(2**32))
+    batches = make_batches(setup, episodes=effort.episodes, seeds=effort.seeds, seed=seed, stream=stream)
+    environments = batches[0].environments()
     calibrated = setup.calibrated(environments[0].model)
     users: list[User] = []
 
-    def keep(snapshot: Snapshot) -> None:
+    def keep(snapshot: Any) -> None:
         episode = snapshot.episodes + 1
         if not users or len(str(episode)) > len(str(users[-1].episode)):
             watched = enumerate(environments[: effort.watched_seeds])
             users.extend(User(episode, snapshot.aux.of_run(run), each) for run, each in watched)
 
-    settings = setup.settings()
-    runs = train(
-        environments, calibrated.calibration, settings, episodes=effort.episodes, rng=rng, watch=keep
-    )
-    return TrainingRun(
-        calibrated.claim, _curve(runs.episodes, runs.regret / runs.episodes, rng), tuple(users)
-    )
+    runs = [
+        batch.run(calibrated.calibration, None if number else keep) for number, batch in enumerate(batches)
+    ]
+    episodes, level = runs[0].episodes, default_level(setup, environments[0])
+    rates = np.concatenate([each.regret for each in runs]) / episodes
+    return TrainingRun(calibrated.claim, _curve(episodes, rates, level, rng), tuple(users))
 
 
-def _curve(episodes: Ints, regret: Floats, rng: np.random.Generator) -> RegretCurve:
+def _curve(episodes: Ints, regret: Floats, level: float, rng: np.random.Generator) -> RegretCurve:
     seeds = len(regret)
     weights = rng.multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES) / seeds
     low, high = np.quantile(weights @ regret, [0.025, 0.975], axis=0)
-    return RegretCurve(episodes, regret.mean(axis=0), low, high)
+    return RegretCurve(episodes, regret.mean(axis=0), low, high, level)

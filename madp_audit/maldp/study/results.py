@@ -1,19 +1,21 @@
 """What the study found: a row for each audited claim in each setting, gathered by learner."""
 
-from dataclasses import asdict, dataclass
+import re
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from madp_audit.accounting import PrivacyProfile
 from madp_audit.claims import ApproximateDP
+from madp_audit.maldp.designs import Design
 from madp_audit.maldp.ledger import PrivacyLedger
 from madp_audit.maldp.releases.sharing import Readout
-from madp_audit.maldp.study.design import Effort, LearnerSpec, TalkClaim
+from madp_audit.maldp.study.design import PRIVACY_CLAIMS, Effort, LearnerSpec, TalkClaim
 from madp_audit.maldp.study.losses import LossComparison
 from madp_audit.maldp.study.regret import RegretCurve
 from madp_audit.maldp.theorems.results import Theorems
-from madp_audit.verification import AuditResult
+from madp_audit.verification import AuditResult, Witness
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,30 @@ class Row:
     episode: int | None = None  # whose user's aux was audited
     attained: Attained | None = None
     loss: LossComparison | None = None
+    witnesses: tuple[Witness, ...] = ()  # in the form that replays
 
     @property
     def setting(self) -> str:
-        sender = "Rewards shared without noise" if self.subject == "rewards" else self.learner
+        _, mark, epsilon = self.learner.partition(", ε = ")
+        sender = f"Rewards shared without noise{mark}{epsilon}" if self.subject == "rewards" else self.learner
         return f"{sender}, {self.scope}"
+
+    @property
+    def witness_files(self) -> dict[str, Witness]:
+        """Each witness by its path within the report's folder."""
+        stem = re.sub(r"[^a-z0-9.]+", "-", self.setting.lower().replace("ε", "epsilon"))
+        return {
+            f"witnesses/{stem}{'-bits' * number}.json": each for number, each in enumerate(self.witnesses)
+        }
 
     @property
     def delta_upper(self) -> float | None:
         return self.result.profile.delta(self.result.epsilon) if self.result.profile else None
+
+    @property
+    def epsilon_traced(self) -> float | None:
+        """What the noise that the code drew pays for on the audited pair; None if that is not known."""
+        return self.result.trace and self.result.trace.epsilon_spent
 
     def to_json(self) -> dict[str, Any]:
         result = self.result
@@ -54,6 +71,7 @@ class Row:
             "id": self.id,
             "setting": self.setting,
             "verdict": result.verdict,
+            "source": "talk" if self.id in {each.id for each in PRIVACY_CLAIMS} else "ours",
             "learner": self.learner,
             "scope": self.scope,
             "repairs": self.repairs,
@@ -61,12 +79,14 @@ class Row:
             "delta": result.delta,
             "epsilon_upper": result.epsilon_upper,
             "delta_upper": self.delta_upper,
+            "epsilon_traced": self.epsilon_traced,
             "epsilon_lower": result.epsilon_lower,
             "delta_lower": result.delta_lower,
             "float_epsilon_lower": result.float_epsilon_lower,
             "episode": self.episode,
             "attained": self.attained and asdict(self.attained),
-            "audit": _without_scores(result.to_json()),
+            "audit": _abridged(result.to_json()),
+            "witnesses": list(self.witness_files),
             "loss": self.loss and rounded(asdict(self.loss)),
         }
 
@@ -80,8 +100,10 @@ def rounded(value: Any) -> Any:
     return value
 
 
-def _without_scores(audit: dict[str, Any]) -> dict[str, Any]:
-    """A learnt score is large, and of no use without the trained learner that it was learnt on."""
+def _abridged(audit: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the learnt scores, which the witnesses' files have, and the trace's paths of local files."""
+    if audit["trace"]:
+        audit["trace"] = {key: audit["trace"][key] for key in ("verdict", "epsilon_spent", "cause")}
     for witness in filter(None, (audit["witness"], audit["float_witness"])):
         del witness["event"]
     return audit
@@ -108,6 +130,7 @@ class LearnerResult:
         return {
             "name": self.learner.name,
             "setup": self.learner.setup.to_json(),
+            "privacy": self.learner.setup.privacy if self.rows else None,
             "regret_per_episode": rounded(asdict(self.regret)),
             "episodes_to_learn": self.regret.episodes_to_learn,
             "ledger": self.ledger and self.ledger.to_json(),
@@ -122,6 +145,12 @@ class Study:
     effort: Effort
     seed: int
     alpha: float  # covers all rows together
+    design: Design = field(default_factory=Design)
+
+    @property
+    def claims(self) -> list[TalkClaim]:
+        """The talk's claims of privacy that this study has rows for."""
+        return [claim for claim in PRIVACY_CLAIMS if self.rows_of(claim)]
 
     @property
     def rows(self) -> list[Row]:
@@ -151,6 +180,7 @@ class Study:
         return {
             "seed": self.seed,
             "alpha": self.alpha,
+            "design": self.design.to_json(),
             "effort": asdict(self.effort),
             "claims": [*(row.to_json() for row in self.rows), *theorems["claims"]],
             "learners": [each.to_json() for each in self.learners],

@@ -10,10 +10,12 @@ import numpy as np
 
 from madp_audit.claims import require_alpha
 from madp_audit.errors import UsageError
+from madp_audit.maldp.designs import Design
 from madp_audit.maldp.ledger import build_ledger
 from madp_audit.maldp.releases.sharing import read_out
+from madp_audit.maldp.releases.trained import trained_release
 from madp_audit.maldp.study.audits import ReleaseAuditor
-from madp_audit.maldp.study.design import FULL, LEARNERS, QUICK, Effort, LearnerSpec
+from madp_audit.maldp.study.design import FULL, QUICK, Effort, LearnerSpec, learners_of
 from madp_audit.maldp.study.regret import run_learner
 from madp_audit.maldp.study.results import LearnerResult, Study
 from madp_audit.maldp.theorems import run_theorems
@@ -26,18 +28,32 @@ def run_study(
     quick: bool = False,
     seed: int = 0,
     alpha: float = 0.05,
+    design: Design | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Study:
     """Train and audit every learner, then test the theorems. The number of workers changes no number."""
     alpha, effort = _require_alpha(alpha), QUICK if quick else FULL
+    design = design or Design()
+    effort = replace(effort, seeds=design.seeds or effort.seeds, episodes=design.episodes or effort.episodes)
+    chosen = learners_of(design)
+    if not design.is_reference:
+        # A model that some learner or audit cannot take is refused here, before any long work.
+        for each in chosen:
+            each.setup.calibrated(each.setup.environment(seed, 0).model)
+        for each in {
+            (each.setup.learner, each.setup.rewards): each for each in chosen if each.audits
+        }.values():
+            trained_release(each.setup, episodes=1)
     # One bar spans both parts, each in rough proportion to its time.
     share = 0.6 if quick else 0.4
     where: dict[str, Any] = {"workers": workers or core_count(), "scheduler": scheduler}
-    learners = audit_learners(LEARNERS, effort, seed, alpha, progress=_part(progress, 0, share), **where)
-    theorems = run_theorems(quick=quick, seed=seed, alpha=alpha, progress=_part(progress, share, 1), **where)
-    return Study(learners=learners, theorems=theorems, effort=effort, seed=seed, alpha=alpha)
+    learners = audit_learners(chosen, effort, seed, alpha, progress=_part(progress, 0, share), **where)
+    theorems = run_theorems(
+        quick=quick, seed=seed, alpha=alpha, design=design, progress=_part(progress, share, 1), **where
+    )
+    return Study(learners=learners, theorems=theorems, effort=effort, seed=seed, alpha=alpha, design=design)
 
 
 def audit_learners(
@@ -60,7 +76,11 @@ def audit_learners(
 
 def _audit_learner(learner: LearnerSpec, *, effort: Effort, seed: int, alpha: float) -> LearnerResult:
     rng = np.random.default_rng([seed, zlib.crc32(learner.name.encode())])
-    learner = replace(learner, setup=replace(learner.setup, growth=effort.growth))
+    if (learner.setup.learner, learner.setup.trust) == ("ma-ldp", "local"):
+        learner = replace(learner, choices={"growth": effort.growth, **learner.choices})
+    if learner.setup.calibration == "textbook" and learner.design.is_reference:
+        # It learns nothing from so few users, and planning for them would double the time.
+        learner = replace(learner, choices={"batch": max(effort.episodes // 10**7, 1), **learner.choices})
     run = run_learner(learner.setup, effort, seed, rng)
     if run.claim is None:
         return LearnerResult(learner, run.regret)

@@ -1,15 +1,14 @@
-"""The talk's max-min rule against the joint rule."""
-
-from itertools import product
+"""A question of ours: does the talk's max-min rule learn as well as the joint rule?"""
 
 import numpy as np
 
 from learners.arrays import Bools
+from madp_audit.maldp.calibration import CALIBRATIONS
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data, Experiment, ExperimentConfig
-from madp_audit.maldp.theorems.epsilon import COMPARED_AT
+from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data
+from madp_audit.maldp.theorems.config import Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.figures import FAILURE_CHANCE
-from madp_audit.maldp.theorems.growth import Key, growth_arm, learner_name
+from madp_audit.maldp.theorems.growth import Key, growth_arm, learner_name, noiseless_recipes
 from madp_audit.maldp.theorems.results import ResultTable, Topic
 from madp_audit.maldp.theorems.statistics import (
     ON_A_PAR,
@@ -25,8 +24,14 @@ _STUCK = 0.01
 
 
 def _settings(config: ExperimentConfig) -> list[tuple[str, str]]:
-    noises = config.pick(full=("none", "gaussian"), quick=("none",))
-    return [(calibration, noise) for noise, calibration in product(noises, COMPARED_AT)]
+    if config.design.setup().environment(0, 0).model.agents == 1:
+        return []
+    noisy = [] if config.quick else [each for each in config.variants(["gaussian"]) if each[1] == "gaussian"]
+    return [
+        each
+        for each in [*((recipe, "none") for recipe in noiseless_recipes(config)), *noisy]
+        if each[0] in CALIBRATIONS
+    ]
 
 
 def _arms(config: ExperimentConfig) -> dict[Key, Arm]:
@@ -40,7 +45,7 @@ def _arms(config: ExperimentConfig) -> dict[Key, Arm]:
 def _conclude(data: Data, config: ExperimentConfig) -> Topic:
     rows = [
         (
-            learner_name(*key),
+            learner_name(config, *key),
             figures.count(each.arm.episodes),
             _stuck_text(each),
             *figures.regret_cells(each, config.alpha),
@@ -55,6 +60,7 @@ def _conclude(data: Data, config: ExperimentConfig) -> Topic:
         checks=judge(ID, [_hypothesis(data, config, *key) for key in _settings(config)], config.alpha),
         tables=(ResultTable("max-min against joint, at the end of training", header, tuple(rows)),),
         notes=(
+            "The joint rule is ours, and the talk compares its rule with no other.",
             "The minimum over the others' actions undoes optimism, so max-min explores little. It then risks "
             "staying on a wrong action, and is spared the joint rule's late epochs of exploration.",
             f"A seed is stuck if it loses over {_STUCK:g} an episode all through the last two decades. "
@@ -67,7 +73,7 @@ def _hypothesis(data: Data, config: ExperimentConfig, calibration: str, noise: s
     talks, ours = data[calibration, noise, "max-min"], data[calibration, noise, "joint"]
     if noise == "none":
         return _without_noise(calibration, talks, ours, config.alpha)
-    episodes = COMPARED_AT[calibration]
+    episodes = min(config.midway(calibration, noise), talks.arm.episodes)
     name = f"{figures.count(episodes)} episodes"
     test = ratio_below(name, talks.at(episodes), ours.at(episodes), ON_A_PAR, config.alpha)
     return Hypothesis(
@@ -75,6 +81,7 @@ def _hypothesis(data: Data, config: ExperimentConfig, calibration: str, noise: s
         f"max-min regret over joint regret; as well is below {ON_A_PAR:g}",
         [test.only_if(any(has_learnt(each, config.alpha, episodes) for each in (talks, ours)))],
         f"After {name}, max-min has {test.effect} times the regret of joint. {_endings(talks, ours)}",
+        control=True,
     )
 
 
@@ -91,6 +98,7 @@ def _without_noise(calibration: str, talks: ArmResult, ours: ArmResult, alpha: f
         tests,
         f"After {figures.count(ours.arm.episodes)} episodes, max-min has over {ON_A_PAR:g} times the regret "
         f"of joint on {worse.sum()} of {worse.size} seeds. {_endings(talks, ours)}",
+        control=True,
     )
 
 

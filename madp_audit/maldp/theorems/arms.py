@@ -3,20 +3,20 @@
 Every arm meets the same environments, seed for seed.
 """
 
+import json
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
-from learners import Environment, Snapshot
+from learners import Aux, Environment, Snapshot
 from learners.arrays import Floats, Ints
 from learners.environment import BatchedEnvironment
 from madp_audit.accounting import profile_of
 from madp_audit.maldp.releases.pairs import ALL_AGENTS, worst_pair
 from madp_audit.maldp.releases.trained import release_on
-from madp_audit.maldp.theorems.results import Topic
 from madp_audit.maldp.training import Batch, Setup, entries_a_seed, make_batches
 from madp_audit.parallel import sweep
 from madp_audit.progress import Progress
@@ -58,7 +58,10 @@ class Lemmas:
 
 
 class Agreement:
-    """How far the worst agent's rewards, and the optimal Q for those rewards, are from the true ones."""
+    """How far the worst agent's rewards, and the optimal Q for those rewards, are from the true ones.
+
+    Only the states that a user can meet at a step count.
+    """
 
     def __init__(self, environments: Sequence[Environment]) -> None:
         self._env = BatchedEnvironment(environments)
@@ -68,13 +71,18 @@ class Agreement:
         if snapshot.episodes not in _MARK_OF:
             return
         env, model = self._env, self._env.model
-        believed = np.einsum("sap,rnp->rnsa", model.reward_features, snapshot.aux.weights)
-        value, q_error = np.zeros(believed.shape[:-1]), np.zeros(env.runs)
+        believed = np.einsum("hsap,rnp->rhnsa", model.psi, snapshot.aux.weights)
+        value, q_error = np.zeros(believed[:, 0].shape[:-1]), np.zeros(env.runs)
         for step in reversed(range(model.horizon)):
-            q = believed + np.einsum("rsat,rnt->rnsa", env.kernel[:, step], value)
-            q_error = np.maximum(q_error, abs(q - env.optimal_q[:, None, step]).max(axis=(1, 2, 3)))
+            q = believed[:, step] + np.einsum("rsat,rnt->rnsa", env.kernel[:, step], value)
+            q_error = np.maximum(
+                q_error,
+                abs(q - env.optimal_q[:, None, step])[:, :, model.reachable[step]].max(axis=(1, 2, 3)),
+            )
             value = q.max(axis=-1)
-        reward_error = abs(believed - env.mean_rewards[:, None]).max(axis=(1, 2, 3))
+        reward_error = abs(believed.swapaxes(1, 2) - env.mean_rewards[:, None])[:, :, model.reachable].max(
+            axis=(1, 2, 3)
+        )
         self._errors.setdefault(_MARK_OF[snapshot.episodes], []).append((reward_error, q_error))
 
     def results(self) -> dict[str, Floats]:
@@ -97,46 +105,52 @@ class Supports:
         return {"log_delta": np.array([profile.log_delta_bounds(_ANY_EPSILON)[0]])}
 
 
+class Formula:
+    """Each plan's term of the talk's regret formula (3): the mean over agents of V*^i - V^i."""
+
+    def __init__(self, environments: Sequence[Environment]) -> None:
+        self._env = BatchedEnvironment(environments)
+        self._terms: list[tuple[Floats, Floats, Floats]] = []
+
+    def __call__(self, snapshot: Snapshot) -> None:
+        env, model = self._env, self._env.model
+        believed = np.einsum("hsap,rnp->rhsan", model.psi, snapshot.aux.weights)
+        paid = np.take_along_axis(believed, snapshot.policy[..., None, None], axis=3)[:, :, :, 0]
+        best = played = np.zeros((env.runs, model.states, model.agents))
+        moves = env.moves(snapshot.policy)
+        for step in reversed(range(model.horizon)):
+            best = (believed[:, step] + env.kernel[:, step] @ best[:, None]).max(axis=2)
+            played = paid[:, step] + moves[:, step] @ played
+        optimum = best.mean(axis=-1) @ model.start
+        estimate = snapshot.plan.q[0].max(axis=2).mean(axis=1) @ model.start[model.layers[0].states]
+        start = np.full(env.runs, float(snapshot.episodes))
+        self._terms.append((start, optimum - played.mean(axis=-1) @ model.start, optimum - estimate))
+
+    def results(self) -> dict[str, Floats]:
+        """(R, plans) each: the users before a plan, and its term with V^i read in two ways."""
+        return dict(zip(("starts", "played", "estimated"), np.stack(self._terms, axis=-1), strict=True))
+
+
 PROBES: dict[str, Callable[[Sequence[Environment]], Probe]] = {
     "lemmas": Lemmas,
     "agreement": Agreement,
     "supports": Supports,
+    "formula": Formula,
 }
-
-
-Choice = TypeVar("Choice")
 
 
 @dataclass(frozen=True)
 class Arm:
-    """One learner on many seeds. Its repr seeds its draws, so renaming a field changes its numbers."""
+    """One learner on many seeds. Its fields seed its draws, so any change to them changes its numbers."""
 
     setup: Setup
     episodes: int
     seeds: int
     probe: str = ""
 
-
-@dataclass(frozen=True)
-class ExperimentConfig:
-    """How much effort the experiments spend, and the error rate of each claim."""
-
-    quick: bool
-    alpha: float
-
-    def pick(self, *, full: Choice, quick: Choice) -> Choice:
-        return quick if self.quick else full
-
     @property
-    def seeds(self) -> int:
-        return self.pick(full=64, quick=16)
-
-    @property
-    def growth(self) -> float:
-        return self.pick(full=1.1, quick=1.35)
-
-    def arm(self, episodes: int, *, seeds: int | None = None, probe: str = "", **choices: Any) -> Arm:
-        return Arm(Setup(**{"growth": self.growth, **choices}), episodes, seeds or self.seeds, probe)
+    def stream(self) -> int:
+        return zlib.crc32(json.dumps([self.setup.to_json(), self.episodes, self.seeds, self.probe]).encode())
 
 
 @dataclass(frozen=True)
@@ -147,7 +161,7 @@ class ArmResult:
     episodes: Ints
     regret: Floats  # cumulative, at each of `episodes`
     random_regret: Floats  # the regret of one episode of random play
-    variance: Floats  # of the noise on the noisiest coordinate of the last user's release
+    variance: Floats  # of the noise on the noisiest coordinate of MA-LDP's last release
     probed: Mapping[str, Floats] = field(default_factory=dict)
 
     def at(self, episodes: int | None = None) -> Floats:
@@ -156,15 +170,6 @@ class ArmResult:
 
 
 Data = Mapping[Any, ArmResult]
-
-
-@dataclass(frozen=True)
-class Experiment:
-    """`arms` names what to train, before anything is seen. `conclude` gets results under the same keys."""
-
-    id: str
-    arms: Callable[[ExperimentConfig], Mapping[Any, Arm]]
-    conclude: Callable[[Data, ExperimentConfig], Topic]
 
 
 def measure(
@@ -179,7 +184,7 @@ def measure(
             episodes=arm.episodes,
             seeds=arm.seeds,
             seed=seed,
-            stream=zlib.crc32(repr(arm).encode()),
+            stream=arm.stream,
         )
     ]
     parts: dict[Arm, list[ArmResult]] = {}
@@ -192,19 +197,23 @@ def measure(
 
 def _size(arm: Arm) -> int:
     """The size of an arm's model. Large ones go first, so that no worker is left with a long last task."""
-    return entries_a_seed(arm.setup.environment(0, 0).model)
+    return entries_a_seed(arm.setup, arm.setup.environment(0, 0).model)
 
 
 def _measure(task: tuple[Arm, Batch]) -> ArmResult:
     arm, batch = task
     environments = batch.environments()
-    probe = PROBES[arm.probe](environments) if arm.probe else None
+    probe = PROBES[arm.probe](environments) if arm.probe in PROBES else None
     runs = batch.run(arm.setup.calibrated(environments[0].model).calibration, probe)
-    variance = np.array([(aux.scale**2 * aux.randomiser.variance(aux.scale > 0)).max() for aux in runs.aux])
+    variance = np.array([_variance(aux) if isinstance(aux, Aux) else np.nan for aux in runs.aux])
     random_regret = BatchedEnvironment(environments).random_regret()
     return ArmResult(
         arm, runs.episodes, runs.regret, random_regret, variance, probe.results() if probe else {}
     )
+
+
+def _variance(aux: Aux) -> float:
+    return float((aux.scale**2 * aux.randomiser.variance(aux.scale > 0)).max())
 
 
 def _joined(parts: list[ArmResult]) -> ArmResult:

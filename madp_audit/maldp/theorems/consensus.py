@@ -1,10 +1,12 @@
 """Do the agents' reward parameters, and the values that follow from them, converge?"""
 
+from typing import Any
+
 import numpy as np
 
-from learners.consensus import GRAPHS
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import CONSENSUS_MARKS, Arm, ArmResult, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.arms import CONSENSUS_MARKS, Arm, ArmResult, Data
+from madp_audit.maldp.theorems.config import Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.results import Check, Plot, Support, Topic
 from madp_audit.maldp.theorems.statistics import Hypothesis, judge, ratio_below
 
@@ -14,6 +16,7 @@ _SHRINKS_TO = 0.7
 _SETTINGS = {
     "random": "random time-varying graph",
     "ring": "ring",
+    "step rewards": "ring, with rewards that depend on the step",
     "disconnected": "disconnected graph (a control, outside the talk's assumptions)",
 }
 _RANDOM_PROBLEMS = 100
@@ -21,8 +24,8 @@ _RANDOM_PROBLEMS = 100
 
 def _arms(config: ExperimentConfig) -> dict[str, Arm]:
     """The talk's own update, after every step of every user. A true ring takes at least four agents."""
-    episodes, seeds = config.pick(full=(1000, 30), quick=(100, 8))
-    sizes = {"agents": 4, "nodes": 0, "horizon": 3}
+    episodes, seeds = config.pick(full=(1000, 30), quick=(100, 40))
+    sizes: dict[str, Any] = {"agents": 4, "nodes": 0, "horizon": 3}
     return {
         graph: config.arm(
             episodes + 1,
@@ -31,10 +34,12 @@ def _arms(config: ExperimentConfig) -> dict[str, Arm]:
             engine="episodes",
             growth=None,
             noise="none",
-            graph=graph,
+            graph="ring" if graph == "step rewards" else graph,
+            step_rewards=graph == "step rewards",
             **sizes,
         )
-        for graph in GRAPHS
+        for graph in _SETTINGS
+        if config.reference
     }
 
 

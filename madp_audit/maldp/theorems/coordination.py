@@ -1,7 +1,8 @@
 """Does regret stay sub-linear where the best action of one agent depends on the other's?"""
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.arms import Arm, Data
+from madp_audit.maldp.theorems.config import Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.growth import growth_hypothesis
 from madp_audit.maldp.theorems.results import Plot, Topic
 from madp_audit.maldp.theorems.statistics import ON_A_PAR, Hypothesis, has_learnt, judge, ratio_below
@@ -16,6 +17,7 @@ def _arms(config: ExperimentConfig) -> dict[str, Arm]:
     return {
         rule: config.arm(
             10 ** _DECADES[1],
+            seeds=config.pick(full=64, quick=48),
             noise=noise,
             rule=rule,
             env="coordination",
@@ -23,11 +25,14 @@ def _arms(config: ExperimentConfig) -> dict[str, Arm]:
             rewards="public",
         )
         for rule, noise in _NOISES.items()
+        if config.reference
     }
 
 
 def _conclude(data: Data, config: ExperimentConfig) -> Topic:
-    talks = growth_hypothesis("no noise, max-min rule", data["max-min"], _DECADES, config)
+    talks = growth_hypothesis(
+        "the max-min rule in our coordination game, no noise", data["max-min"], _DECADES, config
+    )
     curves = [
         figures.learning_curve(f"{rule}, {_NOISES[rule]}", each, config.alpha) for rule, each in data.items()
     ]
@@ -54,7 +59,7 @@ def _separate_plans(data: Data, config: ExperimentConfig) -> Hypothesis:
     name = f"{figures.count(joint.arm.episodes)} episodes"
     test = ratio_below(name, joint.at(), common.at(), ON_A_PAR, config.alpha)
     return Hypothesis(
-        "gaussian, the joint rule does as well as a common plan (neither is the talk's)",
+        "gaussian, the joint rule does as well as a common plan",
         f"joint regret over common regret; as well is below {ON_A_PAR:g}",
         [test.only_if(any(has_learnt(each, config.alpha) for each in (joint, common)))],
         f"After {name}, joint has {test.effect} times the regret of common.",

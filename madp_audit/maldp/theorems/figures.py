@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 
 from learners.arrays import Floats
+from madp_audit.maldp.setups import Setup
 from madp_audit.maldp.theorems.arms import ArmResult
 from madp_audit.maldp.theorems.results import Curve, Interval
 from madp_audit.maldp.theorems.statistics import positive_interval
-from madp_audit.maldp.training import Setup
 from madp_audit.text import lower_text
 
 # The bounds may fail in this share of runs.
@@ -19,13 +19,21 @@ def regret_bound(setup: Setup, episodes: int) -> float:
     model = setup.environment(0, 0).model
     steps, horizon = episodes * model.horizon, model.horizon
     bound = model.dim**1.25 * horizon**1.75 * steps**0.75 * math.log(model.dim * steps / FAILURE_CHANCE)
-    if setup.noise in ("gaussian", "uniform"):
+    if setup.noise in ("gaussian", "discrete-gaussian", "uniform"):
         bound *= math.log(horizon / setup.delta) ** 0.25
-    if setup.noise in ("gaussian", "laplace", "bounded-laplace"):
+    if setup.noise not in ("uniform", "none"):
         bound /= math.sqrt(setup.epsilon)
     if setup.gamma is not None and setup.gamma > 1:
         bound *= (horizon**3 / setup.epsilon) ** (setup.gamma / 2)
     return bound
+
+
+def variance_bound(setup: Setup, variance: float, episodes: int) -> float:
+    """The talk's bound for bounded Laplace noise in terms of its `variance`, which the talk calls zeta."""
+    model = setup.environment(0, 0).model
+    steps = episodes * model.horizon
+    growth = steps**0.75 * math.log(model.dim * steps / FAILURE_CHANCE)
+    return float(model.dim**1.25 * (variance * model.horizon) ** 0.25 * growth)
 
 
 def bound_ratio(top: Setup, bottom: Setup, episodes: int) -> float:

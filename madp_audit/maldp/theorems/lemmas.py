@@ -1,30 +1,35 @@
 """Lemmas 1 and 2: the confidence set holds the true theta, and Q is optimistic."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from learners.server import TheoryBonus
 from madp_audit.maldp.calibration import TALK_NOISES
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data
+from madp_audit.maldp.theorems.config import Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.results import ResultTable, Topic
 from madp_audit.maldp.theorems.statistics import Hypothesis, has_learnt, judge, positive_interval, share_below
 
 _ALLOWED = TheoryBonus.ALPHA / 2
-_EPISODES = 10**13
 
 
 def _arms(config: ExperimentConfig) -> dict[tuple[str, str], Arm]:
     """It takes some 200 runs without a failure to show that the chance of one is below 2.5%."""
-    noises, seeds, growth = config.pick(full=(TALK_NOISES, 256, 1.5), quick=(TALK_NOISES[:1], 192, 3.0))
+    noises: Sequence[str]
+    noises, seeds, growth = config.pick(full=(TALK_NOISES, 256, 2.0), quick=(TALK_NOISES[:1], 192, 5.0))
+    noises = [
+        each for each in config.design.noise or noises if each in TALK_NOISES and config.has(("exact", each))
+    ]
     return {
         (noise, bonus): config.arm(
-            _EPISODES,
+            config.after("exact", noise, 6.5),
             seeds=seeds if bonus == "theory" else config.seeds,
             probe="lemmas",
             growth=growth,
             noise=noise,
-            delta=0.1 if noise == "uniform" else 1e-5,
+            delta=0.1 if noise == "uniform" and config.reference else config.design.delta,
             bonus=bonus,
             rewards="public",
         )
@@ -50,13 +55,15 @@ class _Lemma:
                 *key,
                 self._failures(each),
                 f"{each.probed[self.probed].max():.2g}",
-                str(positive_interval(each.at() / _EPISODES, config.alpha)),
-                str(positive_interval(each.at(10**8) / 10**8, config.alpha)),
+                *(
+                    f"{positive_interval(each.at(episodes) / episodes, config.alpha)} "
+                    f"at {figures.count(episodes)}"
+                    for episodes in (each.arm.episodes, config.after("exact", key[0], 1.5))
+                ),
             )
             for key, each in data.items()
         ]
-        regrets = (f"{figures.PER_EPISODE} at {figures.count(each)}" for each in (_EPISODES, 10**8))
-        header = ("noise", "bonus", "runs that ever fail", self.described, *regrets)
+        header = ("noise", "bonus", "runs that ever fail", self.described, figures.PER_EPISODE, "and earlier")
         return Topic(
             id=self.id,
             title=self.title,

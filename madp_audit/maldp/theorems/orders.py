@@ -13,8 +13,9 @@ import numpy as np
 
 from learners.arrays import Floats
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data, Experiment, ExperimentConfig
-from madp_audit.maldp.theorems.epsilon import epsilons, reference_arm
+from madp_audit.maldp.theorems.arms import Arm, ArmResult, Data
+from madp_audit.maldp.theorems.config import Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.epsilon import epsilon_arm
 from madp_audit.maldp.theorems.results import Curve, Interval, Plot, ResultTable, Topic
 from madp_audit.maldp.theorems.statistics import (
     Hypothesis,
@@ -65,7 +66,8 @@ class ScalingFit:
 
     def curve(self, label: str) -> Curve:
         logs = (
-            interval(jackknife(lambda mean: np.log(mean.max()), each), self.alpha) for each in self._curves
+            interval(jackknife(lambda mean: np.log(mean.max() + 1e-100), each), self.alpha)
+            for each in self._curves
         )
         points = [Interval(*np.exp([each.value, each.low, each.high]).tolist()) for each in logs]
         return figures.curve_of(label, self.learners, points)
@@ -101,20 +103,22 @@ _NOTE = (
 
 
 def _sized(config: ExperimentConfig, episodes: int, **size: Any) -> Arm:
-    seeds, growth = config.pick(full=(32, 1.2), quick=(8, config.growth))
+    seeds, growth = config.pick(full=(32, 1.25), quick=(8, 2.0))
     return config.arm(episodes, seeds=seeds, growth=growth, calibration="textbook", **size)
 
 
 def _arms(config: ExperimentConfig) -> dict[tuple[str, float], Arm]:
-    horizons, dims = config.pick(full=((3, 4, 5, 6, 8), (2, 3, 4)), quick=((3, 5, 8), (2, 3)))
-    return {
-        **{
-            ("1/epsilon", 1 / each): reference_arm(config, "textbook", "gaussian", each)
-            for each in epsilons(config)[::-1]
-        },
-        **{("H", each): _sized(config, 10**14, horizon=each) for each in horizons},
-        **{("d", each): _sized(config, 10**15, dim=each) for each in dims},
+    if not config.has(("textbook", "gaussian")):
+        return {}
+    arms = {
+        ("1/epsilon", 1 / each): epsilon_arm(config, "textbook", "gaussian", each)
+        for each in config.epsilons[::-1]
     }
+    if config.reference:
+        horizons, dims = config.pick(full=((3, 4, 5, 6, 8), (2, 3, 4)), quick=((3, 5, 8), (2, 3)))
+        arms |= {("H", each): _sized(config, 10**14, horizon=each) for each in horizons}
+        arms |= {("d", each): _sized(config, 10**15, dim=each) for each in dims}
+    return arms
 
 
 def _conclude(data: Data, config: ExperimentConfig) -> Topic:
@@ -123,6 +127,7 @@ def _conclude(data: Data, config: ExperimentConfig) -> Topic:
             variable, order, {x: each for (name, x), each in data.items() if name == variable}, config.alpha
         )
         for variable, order in _ORDERS.items()
+        if any(name == variable for name, _ in data)
     ]
     hypotheses = [
         Hypothesis(
@@ -147,7 +152,9 @@ def _conclude(data: Data, config: ExperimentConfig) -> Topic:
 
 def _agent_arms(config: ExperimentConfig) -> dict[int, Arm]:
     return {
-        each: _sized(config, 10**14, agents=each) for each in config.pick(full=(1, 2, 3, 4), quick=(1, 2, 3))
+        each: _sized(config, 10**14, agents=each)
+        for each in config.pick(full=(1, 2, 3, 4), quick=(1, 2, 3))
+        if config.reference
     }
 
 

@@ -3,7 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -52,7 +52,8 @@ class Check:
     finding: str
     measure: str  # what the comparisons' effects are
     comparisons: tuple[Comparison, ...]
-    control: bool = False  # the talk claims nothing for this setting
+    control: bool = False  # our own question: the talk claims nothing for this setting
+    measured: str = ""  # the finding's figures, without the reason for an open verdict
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class ResultTable:
 
 @dataclass(frozen=True, kw_only=True)
 class Topic:
-    """One claim of the talk, with its verdicts and the measurements behind them."""
+    """One claim of the talk or one question of ours, with its verdicts and the measurements behind them."""
 
     id: str
     title: str
@@ -113,6 +114,10 @@ class Topic:
     tables: tuple[ResultTable, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def ours(self) -> bool:
+        return all(check.control for check in self.checks)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Theorems:
@@ -122,6 +127,7 @@ class Theorems:
     seed: int
     seeds: int
     alpha: float
+    design: dict[str, Any] = field(default_factory=dict)
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -129,7 +135,13 @@ class Theorems:
 
     def to_json(self) -> dict[str, Any]:
         claims = [
-            {"id": check.id, "setting": check.setting, "verdict": check.verdict, "finding": check.finding}
+            {
+                "id": check.id,
+                "setting": check.setting,
+                "verdict": check.verdict,
+                "finding": check.finding,
+                "source": "ours" if check.control else "talk",
+            }
             for check in self.checks
         ]
         return plain({"kind": "theorems", "format_version": 1, "claims": claims, **asdict(self)})
@@ -140,16 +152,21 @@ _INDENT = " " * 16
 
 
 def to_text(theorems: Theorems, *, details: bool = False) -> str:
-    lines = [line for topic in theorems.topics for line in _topic(topic, details)]
+    lines, totals = [], []
+    for title, ours in (("The talk's claims", False), ("Our own questions", True)):
+        topics = [topic for topic in theorems.topics if topic.ours == ours]
+        lines += [title.upper(), ""] if topics else []
+        lines += [line for topic in topics for line in _topic(topic, details)]
+        if counts := Counter(check.verdict for check in theorems.checks if check.control == ours):
+            totals.append(f"{title}: " + ", ".join(f"{counts[verdict]} {verdict}" for verdict in Support))
     lines += [_wrapped(sentence, "") for sentence in theorems.method]
-    counts = Counter(check.verdict for check in theorems.checks)
-    return "\n".join([*lines, "", ", ".join(f"{counts[verdict]} {verdict}" for verdict in Support)])
+    return "\n".join([*lines, "", *totals])
 
 
 def _topic(topic: Topic, details: bool) -> Iterator[str]:
     yield _wrapped(f"{topic.id}: {topic.claim}", "")
-    for check in topic.checks:
-        yield f"  {check.verdict:<14}{check.setting}"
+    for check in sorted(topic.checks, key=lambda check: check.control):
+        yield f"  {check.verdict:<14}{'Our question: ' * (check.control and not topic.ours)}{check.setting}"
         yield _wrapped(check.finding, _INDENT)
         if details and check.comparisons:
             yield from _comparisons(check)

@@ -20,6 +20,8 @@ from madp_audit.maldp.theorems.results import Check, Comparison, Interval, Suppo
 LEARNT_SHARE = 0.8
 # One regret is on a par with another if it is at most this many times as high.
 ON_A_PAR = 1.25
+# In a user's own environment a regret can be exactly 0, which has no logarithm.
+_TINY = 1e-100
 NOT_LEARNT = "The learners are not clearly better than random play here."
 
 
@@ -58,7 +60,7 @@ def interval(values: Floats, alpha: float) -> Interval:
 
 def positive_interval(values: Floats, alpha: float) -> Interval:
     """The mean of positive values, with an interval from the log scale, so that it stays positive."""
-    return _exp(interval(jackknife(np.log, values), alpha))
+    return _exp(interval(jackknife(np.log, values + _TINY), alpha))
 
 
 def below(
@@ -75,7 +77,7 @@ def ratio_below(
     name: str, top: Floats, bottom: Floats, limit: float, alpha: float, predicted: float | None = None
 ) -> UncorrectedTest:
     """The claim that the ratio of the two means is below `limit`."""
-    logs = jackknife(lambda one, other: np.log(one / other), top, bottom)
+    logs = jackknife(lambda one, other: np.log(one / other), top + _TINY, bottom + _TINY)
     test = below(name, logs, math.log(limit), alpha, predicted)
     return replace(test, effect=_exp(test.effect))
 
@@ -93,11 +95,11 @@ def share_below(name: str, happened: Bools, limit: float, alpha: float) -> Uncor
 def exponent(x: Sequence[float], y: Sequence[float] | Floats) -> float:
     """The least-squares slope on logarithmic axes."""
     centred = np.log(x) - np.log(x).mean()
-    return float(centred @ np.log(y) / (centred @ centred))
+    return float(centred @ np.log(np.add(y, _TINY)) / (centred @ centred))
 
 
 def has_learnt(measured: ArmResult, alpha: float, episodes: int | None = None) -> bool:
-    shares = measured.at(episodes) / (episodes or measured.arm.episodes) / measured.random_regret
+    shares = measured.at(episodes) / (episodes or measured.arm.episodes) / (measured.random_regret + _TINY)
     return below("", shares, LEARNT_SHARE, alpha).p_for <= alpha
 
 
@@ -177,4 +179,5 @@ def _checked(claim: str, hypothesis: Hypothesis, comparisons: Sequence[Compariso
         hypothesis.measure,
         tuple(comparisons),
         hypothesis.control,
+        hypothesis.finding,
     )

@@ -3,7 +3,8 @@
 import math
 
 from madp_audit.maldp.theorems import figures
-from madp_audit.maldp.theorems.arms import Arm, Data, Experiment, ExperimentConfig
+from madp_audit.maldp.theorems.arms import Arm, Data
+from madp_audit.maldp.theorems.config import Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.orders import AXIS, COLUMNS, SLACK, ScalingFit
 from madp_audit.maldp.theorems.results import Plot, ResultTable, Topic
 from madp_audit.maldp.theorems.statistics import Hypothesis, judge
@@ -11,6 +12,7 @@ from madp_audit.maldp.theorems.statistics import Hypothesis, judge
 ID = "uniform-regret"
 _EPISODES = {"textbook": 10**13, "exact": 10**12}
 _HORIZON = 5
+_SETTINGS = {"textbook": "textbook", "exact": "exact, with noise wide enough for its delta"}
 
 
 def _arms(config: ExperimentConfig) -> dict[tuple[str, float], Arm]:
@@ -22,6 +24,7 @@ def _arms(config: ExperimentConfig) -> dict[tuple[str, float], Arm]:
     return {
         (calibration, delta): config.arm(
             episodes,
+            seeds=32 if config.quick and calibration == "exact" else None,
             probe="supports",
             noise="uniform",
             calibration=calibration,
@@ -30,6 +33,7 @@ def _arms(config: ExperimentConfig) -> dict[tuple[str, float], Arm]:
         )
         for calibration, episodes in _EPISODES.items()
         for delta in deltas[calibration]
+        if config.reference
     }
 
 
@@ -37,7 +41,7 @@ def _conclude(data: Data, config: ExperimentConfig) -> Topic:
     fits = {calibration: _fit(data, config, calibration) for calibration in _EPISODES}
     hypotheses = [
         Hypothesis(
-            calibration,
+            _SETTINGS[calibration],
             "exponent in ln(H / delta) of the constant in front of T^(3/4)",
             [fit.at_most(fit.order + SLACK)],
             f"{fit.finding()} {_privacy(data, calibration)}",

@@ -1,18 +1,21 @@
 """The whole page, from the first screen down."""
 
+import json
 from pathlib import Path
 from typing import Any
 
+from madp_audit.documents import require_writable_folder, write_atomically
+from madp_audit.maldp.designs import instance_text
 from madp_audit.maldp.ledger import EPISODES, PrivacyLedger
 from madp_audit.maldp.study import Study
-from madp_audit.maldp.study.design import PRIVACY_CLAIMS
 from madp_audit.reporting.blocks import Block, Bullets, Details, Page, Paragraph, Section, Table
 from madp_audit.reporting.folder import report_document, reproduce_section, versions, write_report
-from madp_audit.reporting.study.claims import claim_section
+from madp_audit.reporting.study.claims import bits_section, claim_section, learners_section
 from madp_audit.reporting.study.headlines import headlines, overview
 from madp_audit.reporting.study.regret import regret_section
-from madp_audit.reporting.study.theorems import theorems_section
+from madp_audit.reporting.study.theorems import claimed, theorems_sections
 from madp_audit.reporting.wording import count_text
+from madp_audit.verification.witness import require_replaceable
 
 KIND = "report"
 
@@ -25,7 +28,16 @@ _SOURCE = (
 
 
 def write_study_report(folder: Path | str, study: Study) -> Path:
-    return write_report(folder, study_page(study), KIND, _content(study))
+    """Write the page and its companions, and then the witnesses that it names."""
+    witnesses = {Path(folder, name): each for row in study.rows for name, each in row.witness_files.items()}
+    for path in witnesses:
+        require_writable_folder(path.parent)
+        require_replaceable(path)
+    page = write_report(folder, study_page(study), KIND, _content(study))
+    for path, witness in witnesses.items():
+        # Each holds a model twice, so it is not laid out for reading.
+        write_atomically(path, json.dumps(witness.to_json(), separators=(",", ":")) + "\n")
+    return page
 
 
 def study_document(study: Study) -> dict[str, Any]:
@@ -34,13 +46,17 @@ def study_document(study: Study) -> dict[str, Any]:
 
 def study_page(study: Study) -> Page:
     seed = f"{study.seed}. The same seed and versions give the same numbers, on any number of workers."
+    theorems = theorems_sections(study.theorems)
     blocks: list[Block] = [
         *headlines(study),
         Paragraph(_SOURCE),
         _guide(study),
-        *(claim_section(claim, study) for claim in PRIVACY_CLAIMS),
+        *(claim_section(claim, study) for claim in study.claims),
+        *([] if not claimed(study.theorems.checks) else theorems[:1]),
+        *([bits_section(study)] if any(row.subject == "bits" for row in study.rows) else []),
+        *([learners_section(study)] if any(each.learner.ours for each in study.learners) else []),
+        *theorems[bool(claimed(study.theorems.checks)) :],
         ledger_section(study),
-        theorems_section(study.theorems),
         regret_section(study),
         reproduce_section(_command(study), seed),
     ]
@@ -53,7 +69,12 @@ def _content(study: Study) -> dict[str, Any]:
 
 
 def _command(study: Study) -> str:
-    return f"madp-audit report{' --quick' * study.theorems.quick} --seed {study.seed} --alpha {study.alpha!r}"
+    words = [
+        "--quick" * study.theorems.quick,
+        study.design.flags(),
+        f"--seed {study.seed} --alpha {study.alpha!r}",
+    ]
+    return " ".join(["madp-audit report", *filter(None, words)])
 
 
 def _guide(study: Study) -> Section:
@@ -66,6 +87,8 @@ def _guide(study: Study) -> Section:
         f"bound, from up to {effort.draws:,} releases of the learner's own code on each of two "
         "trajectories. An audit can refute a claim and cannot prove one, and a measured 0 means only that "
         "it saw nothing.",
+        "Traced is what the noise that the code really drew pays for on those two trajectories, read from a "
+        "few runs. It reaches losses that are too rare for the audit to meet, and decides no verdict.",
         f"The chance that any measured bound in the {len(study.rows)} audits is wrong is at most "
         f"{study.alpha:g}.",
         "Verified: the proved bound is within the claim, and the code passed the tests of its declared "
@@ -77,9 +100,9 @@ def _guide(study: Study) -> Section:
         "Neighbours are any two whole trajectories of one user. The talk's weaker relation, one changed "
         "component, is read as one changed state or joint action, and has rows of its own.",
         f"Each learner is trained on {count_text(effort.episodes)} users in each of {effort.seeds} seeds, "
-        "on the talk's network with 2 agents and 5 steps. To reach that many, it is the epochs variant, "
-        f"which replans when the users have grown by a factor of {effort.growth:g}; its agents act by the "
-        "joint rule.",
+        f"on {instance_text(study.design.setup())} unless its name says otherwise. To reach that many, it "
+        f"replans in epochs: a local MA-LDP when the users have grown by a factor of {effort.growth:g}, and "
+        "the others on their own schedules. MA-LDP's agents act by the joint rule.",
     ]
     return Section("How to read this report", "guide", [Bullets(points)])
 
@@ -87,7 +110,8 @@ def _guide(study: Study) -> Section:
 _EXPLANATION = (
     "A verdict above is about one episode's releases, given what the server had learnt before. These totals "
     "hold whatever it has learnt, and for a user who comes back. While rewards are shared without noise, a "
-    "user's reward shapes every later release, so no finite total covers everything that the user sends."
+    "user's reward shapes every later release, so no finite total covers everything that the user sends. "
+    "Under joint DP a user's episodes may share one draw of noise, so they add up faster."
 )
 
 
@@ -103,11 +127,13 @@ def ledger_section(study: Study) -> Section:
         [[name, *_totals(ledger)] for name, ledger in ledgers.items()],
         "Upper bounds on one user's ε. Where the claim fixes ε at 0, the bound is on δ.",
     )
-    messages: list[Block] = [Details([name], [_messages(ledger)]) for name, ledger in ledgers.items()]
+    messages: list[Block] = [
+        Details([name], [_messages(ledger)]) for name, ledger in ledgers.items() if ledger.entries
+    ]
     blocks: list[Block] = [
         Paragraph(_EXPLANATION),
         totals,
-        Details(["Each step, agent and channel"], messages),
+        *([Details(["Each step, agent and channel"], messages)] if messages else []),
     ]
     return Section("Privacy ledger", "ledger", blocks)
 

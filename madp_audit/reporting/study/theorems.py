@@ -35,39 +35,56 @@ _MOST_TICKS = 5
 _PREDICTION_DASHES = (":", "--", "-.")
 
 
-def theorems_section(theorems: Theorems) -> Section:
-    rows: list[list[Inline]] = [
-        [Link(topic.title, topic.id), topic.claim, overall_badge(topic.checks), tally(topic.checks)]
-        for topic in theorems.topics
-    ]
-    blocks: list[Block] = [
-        Paragraph(
-            "These claims are about regret and learning, so they are tested on measurements, not proved."
-        ),
-        Table(["Topic", "Claim", "Verdict", "Settings"], rows),
-        Details(["How they were tested"], [Bullets(theorems.method)]),
-    ]
-    return Section("Regret theorems", "theorems", [*blocks, *map(_topic_section, theorems.topics)])
+def theorems_sections(theorems: Theorems) -> list[Section]:
+    """The talk's claims, and apart from them the topics that are our own questions."""
+    remarks = {
+        False: "These claims are about regret and learning, so they are tested on measurements, not proved.",
+        True: "The talk makes none of these claims. They are tested in the same way, and count neither way.",
+    }
+    sections: list[Section] = []
+    for ours, title, anchor in (
+        (False, "Regret theorems", "theorems"),
+        (True, "Our questions on regret", "questions"),
+    ):
+        topics = [topic for topic in theorems.topics if topic.ours == ours]
+        rows: list[list[Inline]] = []
+        for topic in topics:
+            checks = topic.checks if ours else claimed(topic.checks)
+            rows.append([Link(topic.title, topic.id), topic.claim, overall_badge(checks), tally(checks)])
+        blocks: list[Block] = [
+            Paragraph(remarks[ours]),
+            Table(["Topic", "Statement" if ours else "Claim", "Verdict", "Settings"], rows),
+            *([] if sections else [Details(["How they were tested"], [Bullets(theorems.method)])]),
+        ]
+        sections += [Section(title, anchor, [*blocks, *map(_topic_section, topics)])] * bool(topics)
+    return sections
 
 
 def claimed(checks: Iterable[Check]) -> list[Check]:
-    """The checks that are no controls. The talk claims nothing for a control, so it counts neither way."""
+    """The checks of the talk's claims. Our own questions count neither for the talk nor against it."""
     return [check for check in checks if not check.control]
 
 
 def overall_badge(checks: Iterable[Check]) -> Badge:
-    verdicts = {check.verdict for check in claimed(checks)}
+    verdicts = {check.verdict for check in checks}
+    if len(verdicts) > 1 and Support.CONTRADICTED not in verdicts:
+        return Badge("not_refuted")
     return Badge(verdicts.pop() if len(verdicts) == 1 else "mixed")
 
 
 def tally(checks: Iterable[Check]) -> str:
-    counts = Counter(check.verdict for check in claimed(checks))
+    counts = Counter(check.verdict for check in checks)
     return listed(f"{counts[verdict]} {verdict}" for verdict in Support if counts[verdict])
 
 
 def _topic_section(topic: Topic) -> Section:
-    blocks: list[Block] = [Paragraph(topic.claim, "The claim")]
-    blocks += map(_check_details, topic.checks)
+    blocks: list[Block] = [Paragraph(topic.claim, "What we test" if topic.ours else "The claim")]
+    blocks += map(_check_details, topic.checks if topic.ours else claimed(topic.checks))
+    if not topic.ours and (controls := [check for check in topic.checks if check.control]):
+        blocks += [
+            Paragraph("The talk claims nothing for these settings.", "Our questions"),
+            *map(_check_details, controls),
+        ]
     blocks.append(Gallery([*map(_plot_chart, topic.plots), *map(_map_chart, topic.maps)]))
     blocks += [Table(table.header, table.rows, table.title) for table in topic.tables]
     blocks += [Details([f"{each.title}: the numbers"], [_map_table(each)]) for each in topic.maps]

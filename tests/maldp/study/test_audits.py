@@ -36,6 +36,7 @@ def test_the_honest_learner_is_verified(name):
     result = release_row(name).result
     assert result.verdict is Verdict.VERIFIED
     assert result.epsilon_lower <= 0.98 < result.epsilon_upper <= 1
+    assert 0.98 < result.trace.epsilon_spent <= 1
 
 
 @pytest.mark.slow
@@ -55,6 +56,7 @@ def test_a_third_of_the_noise_refutes_the_claim_from_the_draws_alone(monkeypatch
     result = release_row("Gaussian, exact", replace(SMALL, draws=20_000)).result
     assert result.verdict is Verdict.VIOLATED
     assert result.epsilon_lower > 1
+    assert result.trace.epsilon_spent > 3
 
 
 @pytest.mark.slow

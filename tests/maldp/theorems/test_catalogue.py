@@ -6,9 +6,10 @@ import pytest
 
 from madp_audit.documents import to_text as to_json_text
 from madp_audit.errors import UsageError
-from madp_audit.maldp.theorems import CLAIMS, run_theorems
-from madp_audit.maldp.theorems.arms import ExperimentConfig
+from madp_audit.maldp.designs import Design
+from madp_audit.maldp.theorems import CLAIMS, run_theorems, unsettled
 from madp_audit.maldp.theorems.catalogue import EXPERIMENTS
+from madp_audit.maldp.theorems.config import ExperimentConfig
 from madp_audit.maldp.theorems.results import to_text
 
 
@@ -34,10 +35,40 @@ def test_every_claim_gets_verdicts_and_something_to_look_at(quick):
 
 @pytest.mark.slow
 def test_large_effects_are_found(quick):
-    assert verdicts(quick, "gaussian-vs-laplace")["exact, all dimensions and horizons"] == "contradicted"
-    assert verdicts(quick, "uniform-regret")["exact"] == "contradicted"
+    assert verdicts(quick, "gaussian-vs-laplace")["exact, delta 1e-05, D = 4, H = 5"] == "contradicted"
+    assert verdicts(quick, "uniform-regret")["exact, with noise wide enough for its delta"] == "contradicted"
+    assert list(verdicts(quick, "reward-exploration").values()) == ["contradicted", "supported"]
     assert "contradicted" not in verdicts(quick, "epsilon-monotonicity").values()
     assert set(verdicts(quick, "confidence-set").values()) == {"supported"}
+
+
+@pytest.mark.slow
+def test_our_questions_never_count_against_the_talk(quick):
+    ours = {(check.id, check.setting) for check in quick.checks if check.control}
+    assert {check.id for check in quick.checks if not check.control}.isdisjoint(
+        {"action-rule", "regret-formula"}
+    )
+    for setting in verdicts(quick, "gaussian-vs-laplace"):
+        assert (("gaussian-vs-laplace", setting) in ours) == (not setting.startswith("textbook, delta 1e-05"))
+    assert to_text(quick).index("OUR OWN QUESTIONS") < to_text(quick).index("action-rule:")
+
+
+@pytest.mark.slow
+def test_each_check_that_is_withheld_exists_and_says_why(quick):
+    findings = {(check.id, check.setting): check.finding for check in quick.checks}
+    assert all(findings[key].endswith(unsettled.REASON) for key in unsettled.IF_QUICK)
+
+
+def test_a_setting_of_ones_own_is_what_gets_trained():
+    design = Design(
+        epsilon=[0.5, 8], learner="pooled", env="riverswim", nodes=2, horizon=3, episodes=10**7, seeds=12
+    )
+    found = run_theorems(quick=True, design=design, workers=1)
+    assert [topic.id for topic in found.topics] == ["epsilon-monotonicity", "sublinear-regret"]
+    assert all(check.control for check in found.checks)
+    assert [each.name for each in found.checks[0].comparisons] == ["epsilon 8 against 0.5"]
+    assert found.checks[0].comparisons[0].effect.value < 1
+    assert "riverswim with 1 agent, 2 states" in found.method[0] and "consensus" in " ".join(found.method)
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from learners.server import TheoryBonus
-from madp_audit.maldp.theorems.arms import Lemmas, Supports
+from madp_audit.maldp.theorems.arms import Formula, Lemmas, Supports
 from madp_audit.maldp.training import Batch, Setup
 
 
@@ -47,3 +47,11 @@ def test_reach_is_the_norm_of_the_error_under_sigma():
 def test_honest_uniform_noise_gives_about_its_delta():
     results, _ = watched(Supports, Setup(noise="uniform", delta=0.01, growth=5), 10**6, 1)
     assert 0.0098 < np.exp(results["log_delta"][0]) <= 0.01
+
+
+def test_with_known_rewards_formula_3_is_the_true_regret_or_by_the_estimate_negative():
+    setup = Setup(rewards="public", bonus="theory", growth=5, step_rewards=True)
+    results, snapshots = watched(Formula, setup, 10**8, 1)
+    true = [setup.environment(0, 0).regret(snapshot.policy[0]) for snapshot in snapshots]
+    assert results["played"][0] == pytest.approx(true, abs=1e-9)
+    assert (results["estimated"] < 0).all()

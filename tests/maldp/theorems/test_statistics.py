@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 from madp_audit.maldp.theorems import Support, epsilon, growth
-from madp_audit.maldp.theorems.arms import ArmResult, ExperimentConfig, measure
+from madp_audit.maldp.theorems.arms import ArmResult, measure
+from madp_audit.maldp.theorems.config import ExperimentConfig
 from madp_audit.maldp.theorems.orders import ScalingFit
 from madp_audit.maldp.theorems.statistics import (
     NOT_LEARNT,
@@ -61,8 +62,8 @@ def test_a_planted_reversal_is_contradicted(exact_arms):
 @pytest.mark.slow
 def test_nothing_is_concluded_while_noise_is_compared_with_noise():
     arms = {
-        ("exact", "gaussian", each): CONFIG.arm(epsilon.COMPARED_AT["exact"], epsilon=each * 1e-5)
-        for each in epsilon.epsilons(CONFIG)
+        ("exact", "gaussian", each): CONFIG.arm(CONFIG.midway("exact", "gaussian"), epsilon=each * 1e-5)
+        for each in CONFIG.epsilons
     }
     measured = measure(arms.values(), seed=0, workers=1, scheduler=None, progress=silent)
     hypothesis = epsilon.hypothesis(

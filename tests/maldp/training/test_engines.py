@@ -35,7 +35,9 @@ def test_that_comparison_would_notice_a_third_of_the_noise():
 def test_one_epoch_has_the_same_mean_and_spread(noise, users):
     environment, runs, rng = network(horizon=2, nodes=0), 500, np.random.default_rng(users)
     # With this little noise, the users' own randomness matters as well.
-    setup = Setup(env=environment, noise=noise, epsilon=15.0, delta=0.5, rewards="private", growth=9)
+    # At 15, most of the piecewise variance near 0 is in outputs too rare for these runs to show.
+    epsilon = 8.0 if noise == "piecewise" else 15.0
+    setup = Setup(env=environment, noise=noise, epsilon=epsilon, delta=0.5, rewards="private", growth=9)
     aux = run_training(setup, episodes=10**6, seeds=1).aux[0]
     aux = replace(
         aux, **{name: np.stack([getattr(aux, name)] * runs) for name in ("values", "weights", "scale")}
