@@ -50,7 +50,7 @@ def report(
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check every claim about the MA-LDP learner, in the reference setting or in your own.
+    """Check the claims about MA-LDP, in any setting.
 
     Writes index.html, report.md, report.json and the witnesses.
     """
@@ -132,7 +132,7 @@ def theorems(
     scheduler: options.Scheduler = None,
     as_json: options.Json = False,
 ) -> None:
-    """Test MA-LDP's regret claims on the running learner, in the reference setting or in your own."""
+    """Test MA-LDP's regret claims on the running learner."""
     design, seed = _design(locals())
     from madp_audit.maldp.theorems import run_theorems
     from madp_audit.maldp.theorems.results import to_text

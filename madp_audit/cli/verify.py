@@ -113,7 +113,7 @@ def trace(
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:
-    """Read a Python function's privacy loss from its noise, line by line.
+    """Read a function's privacy loss from its noise, by line.
 
     It takes a few runs and no change to the code. The options for drawing are for the audit of a lead.
 

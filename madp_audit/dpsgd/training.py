@@ -171,7 +171,7 @@ def assert_opacus_private(train: Callable[[], Any], *, delta: float, **options: 
     result = audit_opacus(train, delta=delta, **arguments)
     if suite:
         lower = lower_text(result.canaries.epsilon_lower) if result.canaries else "-"
-        cells = [str(result.verdict), _claim_text(result), lower, "-", "-"]
+        cells = [str(result.verdict), _claim_text(result), lower, "-", "-", "-"]
         own_alpha = result.alpha if "alpha" in options else 0.0
         suite.rows.append({"test": suite.test or "(collection)", "cells": cells, "own_alpha": own_alpha})
     if result.verdict.exit_code:

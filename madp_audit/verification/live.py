@@ -38,7 +38,9 @@ Result = TypeVar("Result")
 _MORE_DRAWS, _PLENTY, _FEWEST = 8, 1_000_000, 2000
 _CALLS_TO_TEST_HARNESS = 16
 # Seconds for looking at pairs and for confirming: beside an audit under each policy, and alone.
-_TRACE_SECONDS = {"skip": (0.0, 0.0), "report": (0.2, 1.0), "fail": (10.0, 30.0), "alone": (10.0, 30.0)}
+_TRACE_SECONDS = {"skip": (0.0, 0.0), "report": (1.0, 1.0), "fail": (10.0, 30.0), "alone": (10.0, 30.0)}
+# Under "report". It is this count and not the clock that stops a fast target, so a seed repeats its result.
+_MOST_PAIRS_REPORTED = 8
 _SETTLED_SECONDS, _LEAD_SECONDS = 2.0, 6.0
 _TRACE_SHARE = 0.1  # of alpha
 # A replay takes these from its witness, or has no use for them.
@@ -141,10 +143,9 @@ def run_audit(options: Options) -> AuditResult:
     seen.config = replace(seen.config, alpha=alpha)
     if policy == "report" and not seen.interrupted:
         pairs = [finding.pair for finding in seen.findings[:1] if len(config.pairs) > 1] + config.pairs
+        first = replace(config, pairs=pairs[:_MOST_PAIRS_REPORTED], pairs_given=False)
         try:
-            traced = replace(job, config=replace(config, pairs=pairs, pairs_given=False)).beside_audit(
-                options.isolate
-            )
+            traced = replace(job, config=first).beside_audit(options.isolate)
         except KeyboardInterrupt:
             seen.interrupted = True
     return conclude(seen, subject, seed, traced and replace(traced, decides=policy == "fail"))

@@ -60,8 +60,8 @@ def test_an_interrupt_gives_a_bound_and_resuming_counts_each_draw_once(stopped_e
     assert 0 < so_far.epsilon_lower < whole.epsilon_lower
     assert so_far.draws < resumed.draws == whole.draws
     assert resumed.witness.evidence == whole.witness.evidence
-    assert {update.stage for update in updates} == {"certifying"}
-    assert "epsilon >= 0.9" in updates[-1].detail
+    assert {update.stage for update in updates} == {"certifying", "tracing"}
+    assert "epsilon >= 0.9" in [update for update in updates if update.stage == "certifying"][-1].detail
     assert not checkpoint.exists()
 
 

@@ -212,6 +212,6 @@ def test_the_least_mean_is_rarely_above_the_true_one(chance):
 def test_the_upper_bound_from_counts_takes_the_worse_end_of_every_chance():
     tallies = [{(0, 0): 700, (1, 1): 300}, {(0, 0): 300, (1, 1): 700}]
     worst = binomial_upper(700, 1000, ALPHA / 8) / binomial_lower(300, 1000, ALPHA / 8)
-    assert outputs._from_counts(tallies, 2, 1000, 0.0, Ledger(ALPHA)).epsilon == pytest.approx(
-        math.log(worst), abs=1e-6
-    )
+    assert outputs._from_counts(
+        tallies, ~np.eye(2, dtype=bool), 2, 1000, 0.0, Ledger(ALPHA)
+    ).epsilon == pytest.approx(math.log(worst), abs=1e-6)

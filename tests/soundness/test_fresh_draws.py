@@ -20,7 +20,7 @@ from madp_audit.mechanisms import Additive, Laplace
 from madp_audit.progress import silent
 from madp_audit.sources import make_target
 
-OPTIONS = {"epsilon": 1.5, "samples": 5000, "rng": 0, "workers": 1, "floats": "skip"}
+OPTIONS = {"epsilon": 1.5, "samples": 5000, "rng": 0, "workers": 1, "floats": "skip", "trace": "skip"}
 DRAWN = defaultdict(list)
 
 
@@ -60,7 +60,7 @@ def test_a_replay_counts_the_same_way_round_on_new_draws(flip):
     witness = audit(
         lambda x, rng, size: recorded(x, rng, size), pairs=[(0.0, 3.0)[:: 1 - 2 * flip]], **OPTIONS
     ).witness
-    again = replay(witness, recorded, rng=0, workers=1).witness
+    again = replay(witness, recorded, rng=0, workers=1, trace="skip").witness
     assert again.pair == witness.pair
     assert counted_on_last_draws(again) == [again.evidence.hits, again.evidence.other_hits]
     assert all_distinct()

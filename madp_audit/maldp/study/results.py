@@ -63,7 +63,7 @@ class Row:
     @property
     def epsilon_traced(self) -> float | None:
         """What the noise that the code drew pays for on the audited pair; None if that is not known."""
-        return self.result.trace and self.result.trace.epsilon_spent
+        return self.result.trace.epsilon_spent if self.result.trace else None
 
     def to_json(self) -> dict[str, Any]:
         result = self.result
