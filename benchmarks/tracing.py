@@ -5,12 +5,15 @@ its `CLAIM` as epsilon and delta.
 """
 
 import argparse
+import importlib
+import itertools
 import math
 import resource
 import runpy
 import sys
 import time
 import timeit
+import types
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -21,6 +24,7 @@ from scipy import optimize, special
 
 from madp_audit import trace
 
+VERDICTS = ("not_refuted", "inconclusive", "overspent", "violated")
 EPSILONS, DELTAS, SITES = (0.01, 0.1, 1, 8, 50), (1e-3, 1e-6, 1e-12), (1, 100, 10_000)
 
 
@@ -172,17 +176,19 @@ def opacus():
 
 
 def programs():
-    cases, wrong = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "traced_programs.py")), 0
-    for kind in ("CORRECT", "FAULTY"):
+    # By its path, as diffprivlib installs a package of this name.
+    sys.modules["tests"] = types.ModuleType("tests")
+    sys.modules["tests"].__path__ = [str(Path(__file__).parents[1] / "tests")]
+    rows, wrong = [], 0
+    for name, kind in itertools.product(("traced_programs", "hiding_programs"), ("CORRECT", "FAULTY")):
         verdicts = Counter(
             trace(case.function, **case.arguments, samples=2000, alpha=1e-4, workers=1).verdict
-            for case in cases[kind].values()
+            for case in getattr(importlib.import_module(f"tests.{name}"), kind).values()
         )
         accused = verdicts["overspent"] + verdicts["violated"]
         wrong += accused if kind == "CORRECT" else verdicts["not_refuted"]
-        print(
-            f"{verdicts.total()} {kind.lower()}: {', '.join(f'{n} {v}' for v, n in verdicts.most_common())}"
-        )
+        rows.append([f"{name}, {kind.lower()}", verdicts.total(), *(verdicts[each] for each in VERDICTS)])
+    print_table(["programs", "count", *VERDICTS], rows)
     return wrong
 
 

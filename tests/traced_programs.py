@@ -50,23 +50,21 @@ class Case:
         return {"pairs": [self.pair], **claim}
 
 
+def noting(cases, usual_verdict=None):
+    """A decorator that adds a program and its claim to `cases`."""
+
+    def claimed(pair, epsilon=1.0, delta=0.0, spends=None, verdict=usual_verdict, **more):
+        def note(function):
+            cases[function.__name__] = Case(function, pair, epsilon, delta, spends, verdict, **more)
+            return function
+
+        return note
+
+    return claimed
+
+
 CORRECT, FAULTY = {}, {}
-
-
-def correct(pair, epsilon=1.0, delta=0.0, spends=None, **more):
-    def note(function):
-        CORRECT[function.__name__] = Case(function, pair, epsilon, delta, spends, **more)
-        return function
-
-    return note
-
-
-def faulty(pair, epsilon=1.0, delta=0.0, spends=None, verdict="overspent", **more):
-    def note(function):
-        FAULTY[function.__name__] = Case(function, pair, epsilon, delta, spends, verdict, **more)
-        return function
-
-    return note
+correct, faulty = noting(CORRECT), noting(FAULTY, "overspent")
 
 
 def gaussian_epsilon(mu, delta):
@@ -671,7 +669,8 @@ def fifty_gaussians_slightly_short(x, rng):
 
 @faulty(ADDED, spends=2)
 def budget_not_split(x, rng):
-    return (sum(x) + rng.laplace()) / (len(x) + rng.laplace())
+    count = len(x) + rng.laplace()
+    return count, (sum(x) + rng.laplace()) / count
 
 
 @faulty(COUNTS, 4, spends=5)

@@ -44,6 +44,9 @@ def find_rounds(path: Path) -> None:
         return
     if sample.rate is None:
         sample.rate = _used_share(path, sample, sampled)
+    elif not (sample.poisson or _uses_all(path, sample, sampled)):
+        for line in sampled:
+            line.hidden = f"it may use only a part of the sample that {sample.place} draws"
     if sample.replaces:
         path.notes.append(
             f"{sample.place} samples with replacement. A record picked twice in a round costs more."
@@ -88,6 +91,14 @@ def _used_share(path: Path, sample: Sample, sampled: list[Line]) -> float:
         low, high = (sample.position, high) if used else (low, sample.position)
     sample.position = 0
     return high / sample.records.sizes[0]
+
+
+def _uses_all(path: Path, sample: Sample, sampled: list[Line]) -> bool:
+    """Whether the record matters at the end of a sample of a fixed size, as it does at the start."""
+    sample.position = -1
+    probe = _probe(path, sample, np.ones(sample.starts.size, bool))
+    sample.position = 0
+    return bool(probe and all(_size(probe[1][line.place].gap) >= 0.99 * _size(line.gap) for line in sampled))
 
 
 def _assign_rounds(path: Path, sample: Sample, sampled: list[Line]) -> bool:

@@ -80,9 +80,10 @@ def _ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str,
         np.copyto(plain(out[0]), plain(result), "same_kind")
         if type(out[0]) is NoiseArray:
             out[0]._noise = getattr(result, "_noise", None)
-        elif type(result) is NoiseArray and active.tape:
+        elif type(result) is NoiseArray and active.tape and (noise := result._noise):
             # A plain array cannot remember, so the zeros that it held were the data.
-            active.tape.roles.sites.update(active.tape.zeroed)
+            own = [place for place in active.tape.zeroed if place.source is noise.source]
+            active.tape.roles.sites.update(place for place in own if place.passes == noise.passes - 1)
         return out[0]
     if out is not None:
         keywords["out"] = tuple(map(plain, out))

@@ -9,6 +9,9 @@ import numpy as np
 from madp_audit.tracing import laws
 from madp_audit.tracing.paths import Line, Path
 
+# Noise that was clipped on its way shows so many scales out.
+_FAR = (-30, 30)
+
 
 def close(path: Path) -> bool:
     """Make sites of the draws of noise that met no data. Returns whether there were any."""
@@ -50,7 +53,12 @@ def recover(path: Path) -> bool:
     positions, nudges = positions.astype(int), np.zeros(total)
     nudges[positions] = steps[positions] * (wanted / slope)[changed]
     # The same shifts must do for other noise too, which they do not if the slopes come from the data.
-    for other in (0 * steps, steps * path.program.rng.integers(1, 9, total), -3 * steps):
+    for other in (
+        0 * steps,
+        steps * path.program.rng.integers(1, 9, total),
+        -3 * steps,
+        *(own * steps for own in _FAR),
+    ):
         own, found = moved_by(other, path.again), moved_by(other + nudges)
         if (
             own is None

@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.tracing import comparisons, laws
+from madp_audit.tracing import comparisons, laws, slopes, straining, windows
 from madp_audit.tracing.hooks.libraries import is_composed
 from madp_audit.tracing.paths import Line, Path
 from madp_audit.tracing.program import Run
-from madp_audit.tracing.tape import DISCRETE, INDICES, Script
+from madp_audit.tracing.tape import DISCRETE, INDICES, Draw
 
 _FEWEST_REDRAWS, _MOST_REDRAWS, _REDRAW_SECONDS = 3, 40, 0.5
-_MOST_SLOPES, _SLOPE_SECONDS, _NUDGE, _RANK_TOLERANCE = 256, 5.0, 1e-3, 0.02
-_LIFT, _MOST_STEERING = 1000.0, 12
+_NUDGE, _LIFT, _FAR, _MOST_PASSES = 1e-3, 1000.0, 9.0, 3
+# A training keeps its first step if that moves the result by this share of what the last does.
+_KEPT = 0.25
 # Rounding to steps of at most the scale hides no more than this of a Gaussian shift.
 _ROUNDED = 0.95
 
@@ -48,29 +49,66 @@ def expose(path: Path) -> None:
     wholly = _Steady(
         {k: v & steady.inputs[k] for k, v in wholly.inputs.items()}, wholly.leaves & steady.leaves
     )
-    _show_copies(path, [line for line in rest if line.is_additive], wholly)
-    for line in [line for line in rest if _lacking(line) and line.is_additive][:_MOST_STEERING]:
-        if _alone(path, line) and (_steers(path, line) or _accumulates(path, line)):
-            released.append(line)
-    for line in rest:
-        if line not in released and _lacking(line):
-            _show_images(path, line, wholly)
-    _drop_contaminated(path, [line for line in rest if line not in released])
-    for line in rest:
-        line.shown &= wholly.inputs[line]
+    released += [line for line in rest if line.rounds is not None and _is_training(path, line)]
+    rest = [line for line in rest if line not in released]
+    if rest and (source := straining.inspected(path)):
+        for line in rest:
+            line.hidden = f"the noise drawn at {source} is looked at or altered as well as added"
+        rest = []
     for line in released:
-        line.shown = line.shown * (line in rest) | steady.inputs[line]
-    if any(_lacking(line) for line in rest if line.is_additive and line not in released):
-        _show_by_slopes(path, wholly)
+        line.shown = steady.inputs[line].copy()
+    _show(path, rest, wholly)
     _settle_tables(path, wholly)
     for line in lines:
-        if _lacking(line):
+        if _lacking(line) and not line.hidden:
             is_steady = (steady if line in released else wholly).inputs[line][line.spending].all()
             line.hidden = (
-                "the output may hide its noisy values, as by comparing, summing or shuffling them"
+                "the output may hide its noisy values, as by clipping, comparing, summing or shuffling them"
                 if is_steady
                 else "what it adds noise to depends on other random draws, which may hide the record"
             )
+
+
+def _show(path: Path, lines: list[Line], steady: _Steady) -> None:
+    """Show noisy values one by one, and then those that the output shows together or in part."""
+    additive, parts = [line for line in lines if line.is_additive], _show_singly(path, lines, steady)
+    if not any(map(_lacking, additive)):
+        return
+    response = slopes.Response(path, steady.leaves)
+    usable = response.joined(lambda line: steady.inputs[line] & (line in additive or not line.moved.any()))
+    singly = response.joined(lambda line: line.shown)
+    summed = slopes.show_by_slopes(response, usable)
+    for line, own in response.split(usable & ~summed):
+        if line in parts:
+            terms = windows.terms_of(line, parts[line], own & ~line.shown)
+            path.partial += [(line.place, term) for term in terms]
+    solved = response.joined(lambda line: line.shown) & ~singly
+    if not (summed.any() or solved.any() or any(own.coordinates.size for own in parts.values())):
+        slopes.show_by_score(response, usable)
+
+
+def _show_singly(path: Path, lines: list[Line], steady: _Steady) -> dict[Line, windows.Window]:
+    """Show values of which some number of the output is an image. Returns those that it is of a part only.
+
+    Once a count is shown, a mean is an image of its sum. So later passes hold what is shown already.
+    """
+    parts: dict[Line, windows.Window] = {}
+    for turn in range(_MOST_PASSES):
+        held = {line: line.shown.copy() for line in path.lines}
+        images = {} if turn else _show_copies(path, [line for line in lines if line.is_additive], steady)
+        for line in filter(_lacking, lines):
+            if image := _show_images(path, line, steady, held):
+                images.setdefault(line, []).append(image)
+        found = windows.find_windows(path, images, held)
+        # A later pass does not look for copies again.
+        parts = {**found, **{line: own for line, own in parts.items() if own.coordinates.size}}
+        for line, kept in _uncontaminated(path, lines, parts).items():
+            line.shown &= kept & steady.inputs[line]
+            if line in parts:
+                parts[line] = parts[line].only(kept)
+        if not any(np.any(line.shown & ~held[line]) for line in lines) or not any(map(_lacking, lines)):
+            break
+    return parts
 
 
 def _lacking(line: Line) -> bool:
@@ -108,7 +146,7 @@ def _under_redraws(path: Path, discrete_only: bool, seeds: bool) -> _Steady:
     steady = _Steady(
         {line: np.ones(line.stream.size, bool) for line in path.lines}, np.ones(first.leaves.size, bool)
     )
-    large = {key[0] for key, draw in first.tape.draws.items() if _is_seed(key, draw.value)}
+    large = {key[0] for key, draw in first.tape.draws.items() if straining.is_seed(key, draw.value)}
     loose = (first.loose | path.second.loose) - picking - (set() if seeds else large)
     loose = {place for place in loose if (place.law in (DISCRETE, INDICES)) == discrete_only}
     spending = {line.place: line.moved for line in path.lines}
@@ -122,12 +160,17 @@ def _under_redraws(path: Path, discrete_only: bool, seeds: bool) -> _Steady:
     for _ in range(turns if orders else 0):
         _reorder(path, orders, steady)
     loose -= orders
-    for turn in range(turns if loose or blind else 0):
+    # With nothing to draw again, runs that differ have randomness that was not seen.
+    unseen = cheap and discrete_only and seeds and not path.program.roles.repeats
+    for turn in range(turns if loose or blind or unseen else 0):
         for side, base in enumerate((first, path.second)):
             script = path.script(base)
             script.records = path.records.sizes[side] if path.records else -1
             dropped = loose | {place.source for place in blind}
             script.draws = {key: draw for key, draw in script.draws.items() if key[0] not in dropped}
+            if not discrete_only and turn:  # a branch may wait for a rare draw
+                far = {key: draw for key, draw in base.tape.draws.items() if key[0] in loose}
+                script.draws.update({key: _extreme(draw, turn % 2) for key, draw in far.items()})
             for place in blind & base.streams.keys():
                 y = base.streams[place].y
                 # Turning every coin over is sure to turn the changed record's.
@@ -143,7 +186,14 @@ def _under_redraws(path: Path, discrete_only: bool, seeds: bool) -> _Steady:
                 )
         if not any(steady.inputs[line][line.moved].any() for line in path.lines):
             break
+    if unseen and all(own.all() for own in (steady.leaves, *steady.inputs.values())):
+        path.program.roles.repeats = True
     return steady
+
+
+def _extreme(draw: Draw, is_high: int) -> Draw:
+    far = np.abs(draw.value) * 0 + (_LIFT if is_high else -_LIFT) * (np.abs(draw.value).max(initial=0) + 1)
+    return draw._replace(value=far if isinstance(draw.value, np.ndarray) else type(draw.value)(far))
 
 
 def _reorder(path: Path, orders: set[Any], steady: _Steady) -> None:
@@ -166,12 +216,6 @@ def _own_place(path: Path, line: Line, side: int) -> Any:
     return next((own for own, place in path.aliases.items() if side and place is line.place), line.place)
 
 
-def _is_seed(key: Any, value: Any) -> bool:
-    return (
-        key[0].law == DISCRETE and np.size(value) == 1 and key[1][1] != "dropout" and bool(abs(value) > 2**16)
-    )
-
-
 def _alone(path: Path, line: Line) -> bool:
     """Whether no other noise could be summed with this line's, as each client's is in federated learning."""
     moving = np.add.reduceat(line.moved, line.stream.starts) > 0
@@ -189,14 +233,14 @@ def _noise(path: Path, line: Line, size: float) -> Any:
     return np.ceil(nudges) if line.place.law in laws.ON_A_GRID else nudges
 
 
-def _show_copies(path: Path, lines: list[Line], steady: _Steady) -> None:
+def _show_copies(path: Path, lines: list[Line], steady: _Steady) -> dict[Line, list[windows.Image]]:
     """Find noisy values that stand in the output as they are, or rounded, each at a position of its own."""
     additive = [line for line in path.lines if line.is_additive]
     total = sum(line.stream.size for line in additive)
     present = np.rint(path.first.leaves)
     seen = any(np.isin(np.rint(line.stream.y[line.moved][:64]), present).any() for line in lines)
     if not (seen or (path.matches and lines)):
-        return
+        return {}
     # All are lifted past any threshold and spread apart, in orders that no sorting survives.
     apart = 4 * math.ceil(max(float(np.abs(line.stream.scale).max()) for line in additive))
     base = math.ceil(max(float(line.stream.y.max()) for line in additive)) + _LIFT * apart
@@ -212,16 +256,21 @@ def _show_copies(path: Path, lines: list[Line], steady: _Steady) -> None:
     if len({run.form for run, _ in found}) > 1 or (
         one.leaves.size != steady.leaves.size and not steady.leaves.all()
     ):
-        return
+        return {}
     usable = steady.leaves if one.leaves.size == steady.leaves.size else True
     position = np.clip(np.nan_to_num(np.rint((one.leaves - base) / apart)), 0, total - 1).astype(int)
     owner = np.argsort(ranks)[position]
     error = np.max([np.abs(run.leaves - values[owner]) for run, values in found], axis=0)
     close, exact = np.zeros(total, bool), np.zeros(total, bool)
     close[owner[(error <= 1) & usable]] = exact[owner[(error <= 0.1) & usable]] = True
-    start = 0
+    positions, start, images = np.full(total, -1), 0, {}
+    for most in (1, 0.1):
+        positions[owner[(error <= most) & usable]] = np.flatnonzero((error <= most) & usable)
     for line in additive:
         own = slice(start, start := start + line.stream.size)
+        if line.shown.any():
+            continue
+        images[line] = [windows.Image(one.form, positions[own], is_copy=True)]
         # Rounding leaves the tails of Laplace noise as they are, but hides some of a narrow bell.
         rounded = close[own] & ~exact[own] & (line.place.law not in laws.ON_A_GRID)
         if line.place.law == laws.GAUSSIAN and np.any(rounded & line.moved):
@@ -231,6 +280,7 @@ def _show_copies(path: Path, lines: list[Line], steady: _Steady) -> None:
             line.shown = close[own] if kept else exact[own]
         else:
             line.shown = close[own] if line.place.law not in (laws.UNIFORM, *laws.LOPSIDED) else exact[own]
+    return images
 
 
 def _levels(line: Line, chosen: Any) -> Any:
@@ -255,15 +305,16 @@ def _levels(line: Line, chosen: Any) -> Any:
     return np.vstack([np.minimum(*ends), np.maximum(*ends) + offsets])
 
 
-def _show_images(path: Path, line: Line, steady: _Steady) -> None:
+def _show_images(path: Path, line: Line, steady: _Steady, held: dict[Line, Any]) -> windows.Image | None:
     """Find coordinates of which some number of the output is a function that tells several values apart.
 
-    Each coordinate spells a word of its own over the probes, while all other noise is stirred.
+    Each coordinate spells a word of its own over the probes, while all noise that is not `held` is
+    stirred.
     """
     chosen = np.flatnonzero(line.spending & ~line.shown)
     levels = _levels(line, chosen)
     if levels is None or len(levels) < 2:
-        return
+        return None
     base, rng = len(levels), path.program.rng
     length = math.ceil(math.log(chosen.size, base)) + (7 if base == 2 else 3)
     # Each word starts with the lowest level, at which a maximum follows other values.
@@ -275,7 +326,7 @@ def _show_images(path: Path, line: Line, steady: _Steady) -> None:
         script = path.script()
         for other in path.lines:
             if other.is_additive:
-                script.noisy[other.place] = other.stream.y + _noise(path, other, 1.0)
+                script.noisy[other.place] = other.stream.y + ~held[other] * _noise(path, other, 1.0)
             elif other.place.law == laws.COIN and other.moved.any():
                 script.noisy[other.place] = rng.integers(2, size=other.stream.size).astype(float)
         script.noisy[line.place] = np.array(script.noisy[line.place], dtype=float)
@@ -287,7 +338,7 @@ def _show_images(path: Path, line: Line, steady: _Steady) -> None:
         # The form itself, such as a text, may be the image of a single draw.
         line.shown[chosen] = line.stream.size == 1 == len(path.lines) and len({r.key for r in runs}) == base
         line.shown[chosen] &= bool(steady.leaves.all()) and not path.first.loose
-        return
+        return windows.Image(path.first.form, None, is_copy=False) if line.is_additive else None
     table = np.array([run.leaves for run in runs])
     usable = np.all(np.diff(np.sort(table, axis=0), axis=0) > 0, axis=0)
     usable &= steady.leaves if usable.size == steady.leaves.size else steady.leaves.all()
@@ -295,7 +346,7 @@ def _show_images(path: Path, line: Line, steady: _Steady) -> None:
     for digit, digits in enumerate(spelled[base:]):
         run = probe(levels[digits, np.arange(chosen.size)]) if usable.any() else None
         if run is None or run.form != runs[0].form:
-            return
+            return None
         same = table == run.leaves
         usable &= same.any(axis=0)
         read += same.argmax(axis=0) * base**digit
@@ -304,149 +355,56 @@ def _show_images(path: Path, line: Line, steady: _Steady) -> None:
         nudged = probe(levels[1] + _NUDGE * np.abs(line.stream.scale[chosen]))
         if nudged.form != runs[1].form or not np.all((nudged.leaves != runs[1].leaves)[usable]):
             line.bounds = (line.bounds[0] * _ROUNDED, line.bounds[1])
+    if not line.is_additive:
+        return None
+    positions, leaf_of = (
+        np.full(line.stream.size, -1),
+        dict(zip(read[usable].tolist(), np.flatnonzero(usable))),
+    )
+    positions[chosen] = [leaf_of.get(word, -1) for word in words.tolist()]
+    return windows.Image(runs[0].form, positions, is_copy=False)
 
 
-def _drop_contaminated(path: Path, lines: list[Line]) -> None:
-    """A shown value is better hidden than its own noise says, if noise that is not shown went into it."""
+def _uncontaminated(path: Path, lines: list[Line], parts: dict[Line, windows.Window]) -> dict[Line, Any]:
+    """Which values owe nothing to unshown noise, which would hide them better than their own does."""
+    kept = {line: np.ones(line.stream.size, bool) for line in lines}
     unshown = [line for line in path.lines if line.is_additive and not line.shown.all()]
-    if not unshown or not any(np.any(line.shown & line.moved) for line in lines):
-        return
-    script = path.script()
-    for line in unshown:
-        script.noisy[line.place] = line.stream.y + np.where(line.shown, 0, _noise(path, line, _NUDGE))
-    run = path.again(script)
-    for line in lines:
-        line.shown &= _matching(run, path.first, line.place)
-
-
-def _steers(path: Path, line: Line) -> bool:
-    """Whether a line's noisy values steer later queries of the data, as those of gradient descent do.
-
-    They then count as released. Being carried along in a running total is not steering.
-    """
-    size = line.stream.sites[0].size
-    if line.place.law in laws.ON_A_GRID or len(path.lines) == len(line.stream.sites) == 1:
-        return False
-    nudge = 0.05 * np.abs(line.stream.scale[:size]) * path.program.rng.normal(size=size)
-    answers = []
-    for times in (1, 2):
+    if not unshown or not (parts or any(np.any(line.shown & line.moved) for line in lines)):
+        return kept
+    # A clipped value has no slope, so it is moved far too. That must not change a comparison's outcome.
+    for size in (_NUDGE, _FAR, -_FAR):
         script = path.script()
-        script.noisy[line.place] = line.stream.y.copy()
-        script.noisy[line.place][:size] += times * nudge
+        for line in unshown:
+            nudges = _noise(path, line, size if line.counted is None else _NUDGE)
+            script.noisy[line.place] = line.stream.y + np.where(line.shown, 0, nudges)
         run = path.again(script)
-        if any(
-            run.streams.get(o.place) is None or run.streams[o.place].size != o.stream.size for o in path.lines
-        ):
-            return False
-        answers.append({o: run.streams[o.place].x - o.stream.x for o in path.spending if o.is_additive})
-    moved = [
-        (once[start : start + width], answers[1][other][start : start + width])
-        for other, once in answers[0].items()
-        for start, width in zip(other.stream.starts.tolist(), other.stream.sizes.tolist())
-        if np.any(once[start : start + width]) and other.moved[start : start + width].any()
-    ]
-    smooth = [a for a, b in moved if np.linalg.norm(b - 2 * a) <= 0.3 * np.linalg.norm(b)]
-    if len(smooth) != 1:
-        return len(smooth) > 1
-    return smooth[0].size != size or (size > 1 and abs(np.corrcoef(smooth[0], nudge)[0, 1]) < 1 - 1e-6)
+        for line in lines:
+            own = run.streams.get(line.place)
+            if size == _NUDGE or (own and own.size == line.stream.size):
+                kept[line] &= _matching(run, path.first, line.place)
+    return kept
 
 
-def _accumulates(path: Path, line: Line) -> bool:
-    """Whether a line's sites are the steps of a training, each of which the output follows.
+def _is_training(path: Path, line: Line) -> bool:
+    """Whether a line adds noise to each step of a training on samples, whose result keeps the early steps.
 
-    Rounds of sampling then count as released. So do equal shifts of equal weight, whose sum shows them all.
+    Such steps count as released, as the usual accounting of DP-SGD has it. A running total is no training:
+    its noisy values do not steer what is asked next.
     """
-    stream, size = line.stream, line.stream.sites[0].size
-    if len(stream.sites) < 2 or np.any(stream.sizes != size) or line.place.law != laws.GAUSSIAN:
+    rounds, stream = line.rounds, line.stream
+    if np.ptp(rounds) == 0 or line.place.law in laws.ON_A_GRID or not _alone(path, line):
         return False
-    nudge, answers = 0.05 * np.abs(stream.scale[:size]) * path.program.rng.normal(size=size), []
-    for start in (0, stream.size - size):
-        script = path.script(noisy=False)
-        script.nudges[line.place] = np.zeros(stream.size)
-        script.nudges[line.place][start : start + size] = nudge
+    sizes, steers = [], False
+    for number in (rounds.min(), rounds.max()):
+        script, own = path.script(noisy=False), rounds == number
+        script.nudges[line.place] = (
+            own * 0.05 * np.abs(stream.scale) * path.program.rng.choice([-1, 1], own.size)
+        )
         run = path.again(script)
-        if run.form != path.first.form or np.count_nonzero(run.leaves != path.first.leaves) < size:
+        if run.form != path.first.form or 2 * np.count_nonzero(run.leaves != path.first.leaves) < own.sum():
             return False
-        answers.append(run.leaves - path.first.leaves)
-    if line.rounds is not None:
-        return bool(np.unique(line.rounds[stream.starts]).size == len(stream.sites))
-    shifts = line.shift.reshape(-1, size)
-    alike = np.linalg.norm(shifts - shifts[0], axis=1).max() <= 1e-3 * np.linalg.norm(shifts[0])
-    return bool(alike and np.linalg.norm(answers[0] - answers[1]) <= 1e-3 * np.linalg.norm(answers[0]))
-
-
-def _show_by_slopes(path: Path, steady: _Steady) -> None:
-    """Find what the output shows of a few noisy values together, from its slopes at two far-apart points.
-
-    A sum has the same slopes everywhere, and shows only the sum. A ratio's slopes differ, and it counts as
-    showing both its parts.
-    """
-    lines = [line for line in path.lines if line.is_additive]
-    scales = np.concatenate([np.abs(line.stream.scale) for line in lines])
-    ends, rng = np.cumsum([line.stream.size for line in lines]), path.program.rng
-    smooth = np.concatenate(
-        [np.full(line.stream.size, line.place.law not in laws.ON_A_GRID) for line in lines]
-    )
-    moved = np.concatenate([line.spending for line in lines])
-    columns = np.flatnonzero(smooth if scales.size <= _MOST_SLOPES else smooth & moved)
-    if not 0 < columns.size <= _MOST_SLOPES or not path.program.affords(3 * columns.size, _SLOPE_SECONDS):
-        return
-
-    def output(nudges: Any) -> Any:
-        script: Script = path.script(noisy=False)
-        script.nudges = {line.place: own for line, own in zip(lines, np.split(nudges, ends[:-1]))}
-        run = path.again(script)
-        return run.leaves if run.form == path.first.form else np.full(path.first.leaves.size, np.nan)
-
-    def slopes(start: Any) -> Any:
-        here, steps = output(start), np.zeros(scales.size)
-        found = np.empty((here.size, columns.size))
-        for number, column in enumerate(columns.tolist()):
-            steps[column] = _NUDGE * scales[column]
-            found[:, number], steps[column] = output(start + steps) - here, 0
-        # A number must follow its slopes, and must not follow any noise that they leave out.
-        mix, steps = rng.uniform(-1, 1, columns.size), np.where(smooth, _NUDGE * scales, np.ceil(scales))
-        steps[columns] *= mix
-        lengths = np.linalg.norm(found, axis=1)
-        follows = np.abs(output(start + steps) - here - found @ mix) <= _RANK_TOLERANCE * lengths
-        found = np.where(lengths[:, None] > 0, found / lengths[:, None], 0)
-        return np.where((follows & steady.leaves)[:, None], found, np.nan)
-
-    sizes = np.abs(np.concatenate([line.stream.y for line in lines])) + scales
-    near, far = slopes(np.zeros(scales.size)), slopes(smooth * sizes * rng.uniform(-0.4, 0.4, scales.size))
-    # A number that follows other values once their order is turned round is a maximum or a median.
-    turned = slopes(
-        smooth * np.concatenate([2 * (np.median(line.stream.y) - line.stream.y) for line in lines])
-    )
-    selects = np.isnan(near + far + turned).any(axis=1)
-    for other in (far, turned):
-        selects |= np.any((near == 0) != (other == 0), axis=1) & near.any(axis=1) & other.any(axis=1)
-    rows = np.vstack([near[~selects], far[~selects]])
-    if not rows.any():
-        return
-    _, strengths, directions = np.linalg.svd(rows[rows.any(axis=1)], full_matrices=False)
-    basis = directions[strengths > _RANK_TOLERANCE]
-    whole, mixed = np.zeros(scales.size, bool), np.zeros(scales.size, bool)
-    whole[columns], mixed[columns] = (basis**2).sum(axis=0) > 1 - 1e-4, (basis**2).sum(axis=0) > 1e-8
-    usable = np.concatenate([steady.inputs[line] & (not line.hidden) for line in lines])
-    for line, own in zip(lines, np.split(whole & usable, ends[:-1])):
-        line.shown |= own
-    _sum_gaussians(path, lines, basis, columns, mixed & ~whole, usable)
-
-
-def _sum_gaussians(path: Path, lines: list[Line], basis: Any, columns: Any, mixed: Any, usable: Any) -> None:
-    """Sums of Gaussian noise are Gaussian, and show the part of the shift that lies along them."""
-    plain = [
-        line.place.law == laws.GAUSSIAN and line.rounds is None and line.counted is None for line in lines
-    ]
-    fit = np.repeat(plain, [line.stream.size for line in lines]) & usable
-    fit &= ~np.concatenate([line.shown for line in lines])
-    if not mixed.any() or not fit[mixed].all():
-        return
-    # A mirrored scale moves the noisy value the other way than its draw.
-    shifts = np.concatenate([line.shift * np.sign(line.stream.scale) for line in lines])
-    path.summed_mu = float(np.linalg.norm(basis @ np.where(mixed, shifts, 0)[columns]))
-    for line, own in zip(lines, np.split(mixed, np.cumsum([line.stream.size for line in lines])[:-1])):
-        if own.any():
-            line.leave_out(own)
-            path.summed_at = line.place if line.moved[own].any() else path.summed_at
+        sizes.append(np.linalg.norm(run.leaves - path.first.leaves))
+        if (later := run.streams.get(line.place)) and later.size == stream.size:
+            change = np.abs(later.x - stream.x) / (0.05 * np.abs(stream.scale))
+            steers |= bool(np.any((change > 1e-9) & (np.abs(change - 1) > 1e-9)))
+    return bool(steers and sizes[0] >= _KEPT * sizes[1])

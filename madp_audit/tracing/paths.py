@@ -156,6 +156,8 @@ class Path:
     # The part of the Gaussian noise's shift that the output shows only in sums.
     summed_mu: float = 0.0
     summed_at: Place | None = None
+    # Terms that count from below only, for noisy values of which the output shows a part.
+    partial: list[tuple[Place, dict[str, Any]]] = field(default_factory=list)
     compared: bool = False
 
     def script(self, run: Run | None = None, *, noisy: bool = True) -> Script:

@@ -37,6 +37,8 @@ def reading(path: Path, exposed: bool) -> dict[str, Any]:
         for table in path.tables:
             if upper or table.exact or (table.exact is None and not exposed):
                 found.append({"line": numbers[table.place], **_table_term(table, upper)})
+        if not upper:
+            found += ({"line": numbers[place], **term} for place, term in path.partial)
         if path.summed_at:
             mu = path.summed_mu * (1 if upper else 1 - 1e-3)
             found.append({"line": numbers[path.summed_at], "law": laws.GAUSSIAN, "shifts": [mu]})

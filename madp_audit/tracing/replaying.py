@@ -49,7 +49,7 @@ def _completed(path: Path, control: bool, cold: bool) -> Path:
     orders.line_up(path)
     _learn_sites(path)
     if control and path.second.tape.repeating:
-        _learn_constants(path)
+        _learn_constants(path, path.second.tape.repeating)
     if isinstance(path.first.output, BaseException) and path.first.form == path.second.form:
         cause = f"{type(path.first.output).__name__}: {path.first.output}"
         raise AlwaysRaises(f"The program raised on both inputs ({cause[:200]}).")
@@ -122,14 +122,14 @@ def _learn_sites(path: Path) -> None:
         raise _Learned
 
 
-def _learn_constants(path: Path) -> None:
+def _learn_constants(path: Path, repeating: set[Place]) -> None:
     """A draw that repeats may only follow from a seed that was itself drawn. A fresh run tells."""
     script = Script(records=path.script().records)
     old, new = path.first.tape.draws, path.again(script).tape.draws
     fixed = {
         key[0]
         for key in old.keys() & new.keys()
-        if key[0] in path.second.tape.repeating and np.array_equal(old[key].value, new[key].value)
+        if key[0] in repeating and np.array_equal(old[key].value, new[key].value)
     }
     if fixed:
         path.program.roles.constants |= fixed
@@ -167,7 +167,10 @@ def _control(path: Path) -> None:
     def unaffected(scrambled: set[Place]) -> bool:
         script = path.script()
         script.scrambled = frozenset(scrambled)
-        return _same(path.first, path.again(script))
+        run = path.again(script)
+        if run.tape.repeating - path.second.tape.repeating:  # as from a seed that the input sets
+            _learn_constants(path, run.tape.repeating)
+        return _same(path.first, run)
 
     if unaffected(sources):
         return

@@ -73,7 +73,7 @@ class Sample:
     poisson: whether each record is picked by a coin of its own.
     heads: for coins, the outcome that picks a record; for an order, whether its start is used.
     counts: the keys of the binomial draws that say how many records each round picks.
-    position: for an order, where a picked record is put.
+    position: for an order, where a picked record is put. In a sample it is first, or last with -1.
     """
 
     place: Place
@@ -110,6 +110,7 @@ class Sample:
             else:
                 chosen = np.append(changed, others) if picked[turn] else others
                 chosen = _filled(chosen[: draw.value.size], draw.value.size, size, changed, rng)
+                chosen = chosen[::-1] if self.position < 0 else chosen
             edited.append((key[0], (size, chosen.size, key[1][2]), draw._replace(value=chosen)))
         script.draws.update(_keyed(edited))
 

@@ -169,12 +169,14 @@ class Roles:
     constants: places whose draws come from a fixed seed.
     plain: places whose draws are used in other ways than as noise.
     thresholds: between which two noisy values a key was last seen to appear.
+    repeats: whether many runs under one script have been seen to agree.
     """
 
     sites: set[Place] = field(default_factory=set)
     constants: set[Place] = field(default_factory=set)
     plain: set[Place] = field(default_factory=set)
     thresholds: dict[Place, tuple[float, float]] = field(default_factory=dict)
+    repeats: bool = False
 
 
 class Tape:
@@ -188,6 +190,8 @@ class Tape:
         self.zeroed: set[Place] = set()
         self.repeating: set[Place] = set()
         self.constants: set[Place] = set()
+        # Pairs of places that made the same draw.
+        self.twins: set[tuple[Place, Place]] = set()
         # The draws that went into a sum of two noises, beside those that it is known by.
         self.summed: list[Any] = []
         self.sources: set[Place] = set()
@@ -195,7 +199,7 @@ class Tape:
         self.abandoned: str | None = None
         self.last: tuple[Any, Place, BareNoise] | None = None
         self._turns: dict[Any, int] = {}
-        self._first_ids: dict[Any, int] = {}
+        self._first_ids: dict[Any, tuple[int, Place]] = {}
         self._added: dict[tuple[int, int], tuple[Any, ...]] = {}
         self._ranges: dict[int, tuple[float, float]] = {}
 
@@ -242,7 +246,12 @@ class Tape:
         if place.law in laws.ON_A_GRID or not size or self.script.noisy:
             return first
         mark = _fingerprint(value, scale)
-        return first if mark is None else self._first_ids.setdefault(mark, first)
+        if mark is None:
+            return first
+        known, earlier = self._first_ids.setdefault(mark, (first, place))
+        if known != first:
+            self.twins.add((earlier, place))
+        return known
 
     def meet(self, place: Place, noise: BareNoise, x: Any, total: Any) -> Any:
         """Note that `noise` was added to `x`, and return the noisy value; None if this is no site."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from madp_audit.tracing import densities, exposure, laws, leads
+from madp_audit.tracing import densities, exposure, laws, leads, straining
 from madp_audit.tracing.paths import Path
 from madp_audit.tracing.program import AlwaysRaises, Program, Untraceable
 from madp_audit.tracing.reading import reading
@@ -28,7 +28,7 @@ class Tracer:
         self.path: Path | None = None
 
     def ask(self, question: str, seed: int, **arguments: Any) -> dict[str, Any]:
-        """Answer "read", "expose", "form", "aim", "sites" or "loss". The hooks are set only meanwhile."""
+        """Answer the question that a method below is named after. The hooks are in place only meanwhile."""
         program = self._program
         program.rng = np.random.default_rng(seed)
         try:
@@ -50,6 +50,12 @@ class Tracer:
         assert self.path
         exposure.expose(self.path)
         return reading(self.path, exposed=True)
+
+    def _strain(self) -> dict[str, Any]:
+        """The last path again, with the leads and doubts that rare draws bring out."""
+        assert self.path
+        straining.strain(self.path)
+        return reading(self.path, exposed=False)
 
     def _form(self, inputs: list[Any]) -> dict[str, Any]:
         """The form of the output without noise, as a number."""

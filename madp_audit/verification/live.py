@@ -42,6 +42,7 @@ _TRACE_SECONDS = {"skip": (0.0, 0.0), "report": (1.0, 1.0), "fail": (10.0, 30.0)
 # Under "report". It is this count and not the clock that stops a fast target, so a seed repeats its result.
 _MOST_PAIRS_REPORTED = 8
 _SETTLED_SECONDS, _LEAD_SECONDS = 2.0, 6.0
+_CERTIFIED = "An audit of the outputs certified a violation."
 _TRACE_SHARE = 0.1  # of alpha
 # A replay takes these from its witness, or has no use for them.
 _NOT_FOR_REPLAY = frozenset({"epsilon", "delta", "pairs", "neighbours", "outputs", "checkpoint"})
@@ -230,7 +231,7 @@ def run_trace(options: Options) -> TraceResult:
     seconds = (config.budget.seconds,) * 2 if config.budget.timed else (looking, confirming)
     traced = TraceJob(target, subject, half, seed, seconds, True, options.progress).run(options.isolate)
     result = replace(traced.result, alpha=config.alpha)
-    if result.verdict is Verdict.OVERSPENT or not result.leads:
+    if result.verdict is Verdict.OVERSPENT or not traced.suspects:
         return result
     limited = options.samples is not None or config.budget.timed
     budget = Budget(config.budget.samples, config.budget.seconds if limited else _LEAD_SECONDS)
@@ -240,6 +241,7 @@ def run_trace(options: Options) -> TraceResult:
     audited = conclude(observe_live(options.setup(target, (seed, 0)), aimed), subject, seed)
     if audited.verdict is Verdict.VIOLATED:
         pair = audited.witness.pair if audited.witness else result.pair
+        result = replace(result, cause=(result.cause or "").replace("Audit the outputs.", _CERTIFIED))
         return replace(result, verdict=audited.verdict, audit=audited, witness=audited.witness, pair=pair)
     note = f"An audit of {audited.draws:,} draws an input, aimed at this, did not certify a violation."
     return replace(result, audit=audited, notes=(*result.notes, note))

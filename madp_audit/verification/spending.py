@@ -147,6 +147,7 @@ class Search:
         self._random, self._known = Random(seed), dict[Any, PrivacyProfile]()
         self._told: list[Spend] = []
         self._raising: list[str] = []
+        self._last: Spend | None = None
         self._start = time.monotonic()
         self.found = Findings()
 
@@ -169,6 +170,8 @@ class Search:
         self._judge()
         if neighbours and worst and not (worst.fits or found.overspent):
             self._judge_closer(worst, neighbours)
+        if found.worst and not (found.overspent or found.leads or found.doubts):
+            self._strain(found.worst)
         if not (self._told or found.leads or found.doubts):
             found.doubts += self._raising[:1]
         return found
@@ -184,7 +187,8 @@ class Search:
     def read(self, pair: Pair, control: bool = True, patient: bool = False) -> Spend:
         """A fresh path. A `patient` one does not depend on the speed of the machine."""
         reading = self.ask("read", inputs=list(pair), control=control, patient=patient)
-        return Spend(pair, reading, self._claim, self._known)
+        self._last = Spend(pair, reading, self._claim, self._known)
+        return self._last
 
     def _visit(self, pair: Pair, total: int) -> Spend:
         self._progress(Update("tracing", min(self.found.pairs, total), total))
@@ -282,6 +286,14 @@ class Search:
                 "Nothing moved on any path, but the program tosses coins that may have left the changed "
                 "record out. Audit the outputs."
             )
+
+    def _strain(self, worst: Spend) -> None:
+        """Before a pass, hand rare draws to a path on the pair that spends most."""
+        is_held = self._last and self._last.pair is worst.pair and self._last.is_told
+        if is_held or self.read(worst.pair, control=False).is_told:
+            strained = Spend(worst.pair, self.ask("strain"), self._claim, self._known)
+            if not strained.is_told:
+                self._noted(strained)
 
     def _judge(self) -> None:
         doubts: list[str] = []
