@@ -833,6 +833,83 @@ def gumbel_above_a_floor(x, rng):
     return max(x + rng.gumbel(), 2.0)
 
 
+# Aimed at the probes.
+
+
+@correct(([0, 1], [1, 0]), 0.01)  # one-hot
+def larger_of_two_lines(x, rng):
+    first = x[0] + rng.laplace()
+    second = x[1] + rng.laplace()
+    return max(first, second)
+
+
+@correct((-5, 5), 0.01)  # -5 or 5
+def distance_in_a_text(x, rng):
+    return f"off by {abs(x + rng.laplace()):.4f}"
+
+
+@correct(ONE, 0.01, 0.14)  # as for the soft threshold
+def floor_in_a_text(x, rng):
+    return f"{max(x + rng.normal(), 2.0):.4f}"
+
+
+@correct(ONE, 0.01, 0.07)  # above 2.5 has a chance of at most 0.067
+def keys_of_large_values_only(x, rng):
+    return {"kept": y} if (y := x + rng.normal()) > 2.5 else {}
+
+
+@correct(ONE, 0.01, 0.07)
+def raises_unless_large(x, rng):
+    if (y := x + rng.normal()) < 2.5:
+        raise ValueError("too small")
+    return y
+
+
+@correct(([0.0, 0.0], [1.0, 0.0]), 0.01, 0.01)  # the second value passes with a chance of 0.025, times 0.393
+def shown_if_another_is_large(x, rng):
+    value, gate = x + rng.laplace(size=2)
+    return value if gate > 3 else 0.0
+
+
+@correct(ONE, 0.01, 0.37)  # the gate passes with a chance of 0.932, times 0.393
+def mostly_shown_by_a_gate(x, rng):
+    value, gate = x + rng.laplace(), 2 + rng.laplace()
+    return gate, value if gate > 0 else 0.0
+
+
+@correct((0, 1), math.log(2) + 1e-9)  # even and odd have chances of 5 / 9 and 4 / 9
+def parity_of_a_noisy_count(x, rng):
+    return (x + rng.geometric(0.5) - rng.geometric(0.5)) % 2
+
+
+@correct(([1.0, 0.0], [-1.0, 0.0]), 0.01)  # (1, 0) or (-1, 0)
+def complex_square(x, rng):
+    a, b = x + rng.normal(0, 0.1, 2)
+    return a * a - b * b, 2 * a * b
+
+
+@correct(([0.0, 0.0], [0.0, 2 * math.pi]), 0.01)  # whole turns
+def polar_form(x, rng):
+    size, angle = x + rng.normal(0, 0.1, 2)
+    return math.exp(size) * math.cos(angle), math.exp(size) * math.sin(angle)
+
+
+@correct(([0.0] * 300, [0.1] * 300), claim=GaussianDP(math.sqrt(3 / 301)))  # equal entries
+def wide_common_noise_inside_a_sum(x, rng):
+    return np.cumsum((x + rng.normal(size=300)) + rng.normal(1.0, 1.0))
+
+
+@correct(([0.0] * 300, [0.01] * 300), claim=GaussianDP(math.sqrt(0.03 / 2)))  # equal entries
+def wide_noise_along_the_shift(x, rng):
+    return np.cumsum(x + rng.normal(size=300)) + np.arange(1, 301) * rng.normal(1, math.sqrt(1 / 300))
+
+
+@correct(ONE, 1.0)
+def clipped_narrow_value_steers(x, rng):
+    rough = np.clip(x + rng.laplace(0, 0.001), 5, 6)
+    return x + rough + rng.laplace()
+
+
 # Faults. A verdict of None asks only that they do not pass.
 
 

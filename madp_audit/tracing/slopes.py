@@ -153,6 +153,7 @@ def _invertible(response: Response, near: Any, columns: Any) -> Any:
     for centre in (0, -response.shifts):
         around = rng.uniform(-_AROUND, _AROUND, size)
         points += [response.slopes(response.smooth * (centre + own), columns) for own in (around, -around)]
+    points += [response.slopes(response.smooth * -share * response.shifts, columns) for share in (0.37, 0.69)]
     rows &= ~np.isnan(points).any(axis=(0, 2))
     whole = np.all([_spanned(_basis(own[rows])) for own in points], axis=0)
     if not whole.any():

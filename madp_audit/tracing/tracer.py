@@ -52,10 +52,10 @@ class Tracer:
         return reading(self.path, exposed=True)
 
     def _strain(self) -> dict[str, Any]:
-        """The last path again, with the leads and doubts that rare draws bring out."""
+        """The last path again, if rare draws bring out leads or doubts."""
         assert self.path
         straining.strain(self.path)
-        return reading(self.path, exposed=False)
+        return reading(self.path, exposed=False) if self.path.leads or self.path.doubts else {"doubts": []}
 
     def _form(self, inputs: list[Any]) -> dict[str, Any]:
         """The form of the output without noise, as a number."""
