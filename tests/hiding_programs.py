@@ -943,6 +943,11 @@ def only_the_mean_of_an_unsplit_budget(x, rng):
     return (sum(x) + rng.laplace()) / (len(x) + rng.laplace())
 
 
+@faulty((2, 4))
+def clipped_to_whole_numbers(x, rng):
+    return min(max(x + rng.laplace(), -10), 30)
+
+
 @faulty(ONE, 4.0)
 def narrow_noise_rounded(x, rng):
     return round(x + rng.laplace(0, 0.2))

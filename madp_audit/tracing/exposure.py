@@ -270,7 +270,7 @@ def _show_copies(path: Path, lines: list[Line], steady: _Steady) -> dict[Line, l
         own = slice(start, start := start + line.stream.size)
         if line.shown.any():
             continue
-        images[line] = [windows.Image(one.form, positions[own], is_copy=True)]
+        images[line] = [windows.Image(one.form, one.leaves.size, positions[own], is_copy=True)]
         # Rounding leaves the tails of Laplace noise as they are, but hides some of a narrow bell.
         rounded = close[own] & ~exact[own] & (line.place.law not in laws.ON_A_GRID)
         if line.place.law == laws.GAUSSIAN and np.any(rounded & line.moved):
@@ -338,7 +338,7 @@ def _show_images(path: Path, line: Line, steady: _Steady, held: dict[Line, Any])
         # The form itself, such as a text, may be the image of a single draw.
         line.shown[chosen] = line.stream.size == 1 == len(path.lines) and len({r.key for r in runs}) == base
         line.shown[chosen] &= bool(steady.leaves.all()) and not path.first.loose
-        return windows.Image(path.first.form, None, is_copy=False) if line.is_additive else None
+        return windows.Image(path.first.form, 0, None, is_copy=False) if line.is_additive else None
     table = np.array([run.leaves for run in runs])
     usable = np.all(np.diff(np.sort(table, axis=0), axis=0) > 0, axis=0)
     usable &= steady.leaves if usable.size == steady.leaves.size else steady.leaves.all()
@@ -362,7 +362,7 @@ def _show_images(path: Path, line: Line, steady: _Steady, held: dict[Line, Any])
         dict(zip(read[usable].tolist(), np.flatnonzero(usable))),
     )
     positions[chosen] = [leaf_of.get(word, -1) for word in words.tolist()]
-    return windows.Image(runs[0].form, positions, is_copy=False)
+    return windows.Image(runs[0].form, usable.size, positions, is_copy=False)
 
 
 def _uncontaminated(path: Path, lines: list[Line], parts: dict[Line, windows.Window]) -> dict[Line, Any]:

@@ -31,12 +31,13 @@ _NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
 
 @dataclass
 class Image:
-    """Where a line's coordinates stand in an output of this `form`; -1 for nowhere.
+    """Where a line's coordinates stand in an output of this `form`, with `width` numbers; -1 for nowhere.
 
     A copy is found by its value in other forms. Without `positions`, the one value is in a text.
     """
 
     form: Any
+    width: int
     positions: Any
     is_copy: bool
 
@@ -107,7 +108,8 @@ def _read(run: Run, line: Line, image: Image, chosen: Any, rungs: Any) -> Any:
         changed = [float(a) for a, b in zip(own, known) if a != b]
         return changed[0] if len(changed) == 1 and len(own) == len(known) else np.nan
     positions = image.positions[chosen]
-    if run.form == image.form:
+    # Clipping to a whole number changes the form, but moves nothing.
+    if run.form == image.form or (run.leaves.size == image.width and not image.is_copy):
         return np.where(positions >= 0, run.leaves[positions], np.nan)
     if not image.is_copy or not run.leaves.size:
         return np.nan
