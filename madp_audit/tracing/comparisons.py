@@ -101,9 +101,10 @@ def _noisy_max(path: Path, line: Line) -> bool:
         for sign in (1, -1) if len(groups) <= _MOST_GROUPS and min(map(len, groups)) > 1 else ():
             winners = [int(np.argmax(sign * stream.y[group])) for group in groups]
             orders = (-sign * stream.y, rng.random(stream.size), rng.random(stream.size))
-            if all(
-                _unaffected(path, {line.place: _with_winners(line, groups, winners, sign, o)}) for o in orders
-            ):
+            # Only the order may matter, and not how high all the values lie.
+            lifts = np.array([0, 1, -1]) * _REACH * np.abs(stream.scale).max()
+            probes = (_with_winners(line, groups, winners, sign, o) + lift for o, lift in zip(orders, lifts))
+            if all(_unaffected(path, {line.place: values}) for values in probes):
                 line.leave_out(slice(None))
                 for number, group in enumerate(groups):
                     if line.moved[group].any():
@@ -167,7 +168,11 @@ def tells_winners_apart(path: Path, table: OutcomeTable) -> bool:
     for winner in tried.tolist():
         script, own = path.script(), [*winners[:number], winner, *winners[number + 1 :]]
         script.noisy[line.place] = _with_winners(line, groups, own, sign, line.stream.y)
-        seen.add(path.again(script).key)
+        seen.add(key := path.again(script).key)
+        order = path.program.rng.random(line.stream.size)
+        script.noisy[line.place] = _with_winners(line, groups, own, sign, order)
+        if path.again(script).key != key:  # with this winner, the output follows more than who won
+            return False
     return len(seen) == tried.size
 
 
