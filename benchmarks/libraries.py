@@ -24,6 +24,8 @@ LIBRARIES = {
     "pure-ldp": ["pure-ldp==1.1.2", "scikit-learn", "statsmodels"],
     "multi-freq-ldpy": ["multi-freq-ldpy==0.2.5", "xxhash<4"],
 }
+# These are run by pipelines.py.
+PIPELINES = {"pipeline-dp": ["pipeline-dp==0.3.1", "pandas"], "smartnoise-sql": ["smartnoise-sql==1.0.10"]}
 # The libraries cannot be seeded, and some twenty of the cases sit exactly at their claim.
 ALPHA = 0.001
 HEADER = ["library", "mechanism", "pair", "claim", "truth", "found", "epsilon >=", "by bits >=", "draws"]
@@ -34,7 +36,7 @@ def install(library, folder):
     if not python.exists():
         venv.create(folder / library, with_pip=True, symlinks=True)
     command = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
-    subprocess.run([*command, *LIBRARIES[library]], check=True)
+    subprocess.run([*command, *(LIBRARIES | PIPELINES)[library]], check=True)
     return python
 
 

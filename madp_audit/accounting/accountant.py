@@ -1,6 +1,7 @@
 """The accountant's entry points: the profile of a noise, a mechanism or an event, alone or composed."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import singledispatch
 from inspect import isabstract
@@ -8,12 +9,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from madp_audit.accounting.claimed import claimed_profile
 from madp_audit.accounting.composition import Composition
 from madp_audit.accounting.custom import custom_assumption, is_pure
-from madp_audit.accounting.profile import PrivacyProfile, composed, mapped, three_point_profile
+from madp_audit.accounting.profile import MAX_USES, PrivacyProfile, composed, mapped, three_point_profile
 from madp_audit.accounting.samplers import Sampler
 from madp_audit.accounting.shifts import shift_losses, smoothed
-from madp_audit.claims import Claim
+from madp_audit.claims import Claim, ZeroConcentratedDP
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms import (
     Additive,
@@ -24,16 +26,19 @@ from madp_audit.mechanisms import (
     Mechanism,
     Noise,
     Piecewise,
+    PiecewiseConstant,
     PrivUnitG,
     RandomizedResponse,
 )
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.mechanisms.randomness import Floats
+from madp_audit.mechanisms.steps import Step
+from madp_audit.mechanisms.validation import require_count
 
 REAL_NUMBERS = "Outputs are read as real numbers; the low bits of floating-point noise are not covered."
 IDEAL_SAMPLER = "The sampler is taken as exact, although it computes its chances in 53-bit floats."
 
-Law = TypeVar("Law", Noise, Mechanism)
+Law = TypeVar("Law", bound=Noise | Mechanism | Step)
 
 
 def is_dp_event(value: Any) -> bool:
@@ -42,13 +47,14 @@ def is_dp_event(value: Any) -> bool:
 
 
 def profile_of(mechanism: Any) -> PrivacyProfile:
-    """Work out the privacy of one mechanism or event.
+    """Work out the privacy of one mechanism, event, claim or result.
 
     Args:
-        mechanism: A `Mechanism`, a dp-accounting `DpEvent`, or a `PrivacyProfile`, which stands for itself.
+        mechanism: A `Mechanism` or a step such as `ThresholdedKeys`; a dp-accounting `DpEvent`; a claim such
+            as `ApproximateDP`; a `verified` audit; a trace; or a `PrivacyProfile`, which stands for itself.
 
     Returns:
-        Its `PrivacyProfile`.
+        Its `PrivacyProfile`. That of a claim is the least private that meets it.
 
     Example:
         >>> profile_of(RandomizedResponse(0.5)).epsilon(delta=0.0)
@@ -56,14 +62,20 @@ def profile_of(mechanism: Any) -> PrivacyProfile:
     """
     if isinstance(mechanism, PrivacyProfile):
         return mechanism
-    if isinstance(mechanism, Mechanism):
-        parts = mechanism.parts()
-        return compose(*parts) if parts else _built_in(require_unaltered(mechanism))
+    if isinstance(mechanism, Mechanism) and (parts := mechanism.parts()):
+        return compose(*parts)
+    if isinstance(mechanism, Mechanism | Step):
+        return replace(built_in_profile(require_unaltered(mechanism)), _parts=((mechanism, 1),))
+    if isinstance(mechanism, Claim):
+        return claimed_profile(mechanism)
+    if hasattr(mechanism, "_proved_profile"):
+        return mechanism._proved_profile()
     if is_dp_event(mechanism):
         from madp_audit.accounting.events import event_profile
 
         return event_profile(mechanism)
-    raise UsageError(f"cannot account for {mechanism!r:.60}: it is no Mechanism, PrivacyProfile or DpEvent")
+    kinds = "mechanism, step, DpEvent, claim, result or PrivacyProfile"
+    raise UsageError(f"cannot account for {mechanism!r:.60}: it is no {kinds}")
 
 
 def claim_of(claim: Any) -> Claim:
@@ -92,13 +104,14 @@ def claim_of(claim: Any) -> Claim:
     )
 
 
-def compose(*parts: Any) -> PrivacyProfile:
+def compose(*parts: Any, times: int = 1) -> PrivacyProfile:
     """Work out the privacy of running several mechanisms on the same data.
 
     A later part may depend on earlier outputs, but its noise and its sensitivity are fixed in advance.
 
     Args:
-        *parts: Each is a `PrivacyProfile`, a `Mechanism` or a dp-accounting `DpEvent`.
+        *parts: Each is something that `profile_of` takes, such as a mechanism, a claim or a result.
+        times: How often all of them are run, each time with fresh noise.
 
     Returns:
         The `PrivacyProfile` of all the outputs together.
@@ -106,16 +119,23 @@ def compose(*parts: Any) -> PrivacyProfile:
     Example:
         >>> compose(account(Laplace(4.0), 1.0), RandomizedResponse(0.5)).epsilon(delta=0.0)
         0.75
+        >>> from madp_audit import ApproximateDP
+        >>> round(compose(ApproximateDP(0.1), times=100).epsilon(delta=1e-6), 1)
+        4.8
     """
-    return composed((profile_of(part), 1) for part in parts)
+    uses = require_count("times", times, 1, MAX_USES)
+    others = [(profile_of(part), uses) for part in parts if not isinstance(part, ZeroConcentratedDP)]
+    # Rho adds up exactly, and its conversion to a curve is loose, so that comes last.
+    rho = uses * math.fsum(part.rho for part in parts if isinstance(part, ZeroConcentratedDP))
+    return composed([*others, (profile_of(ZeroConcentratedDP(rho)), 1)] if rho else others)
 
 
 @singledispatch
-def _built_in(mechanism: Mechanism) -> PrivacyProfile:
+def built_in_profile(mechanism: Any) -> PrivacyProfile:
     raise UsageError(f"cannot account for {type(mechanism).__name__}: give it a parts() method")
 
 
-@_built_in.register
+@built_in_profile.register
 def _randomized_response(mechanism: RandomizedResponse) -> PrivacyProfile:
     assumptions = (f"The input is one of the {len(mechanism.values)} declared values.", IDEAL_SAMPLER)
     epsilon = Fraction(mechanism.epsilon)
@@ -124,7 +144,7 @@ def _randomized_response(mechanism: RandomizedResponse) -> PrivacyProfile:
     )
 
 
-@_built_in.register
+@built_in_profile.register
 def _piecewise(mechanism: Piecewise) -> PrivacyProfile:
     # Inputs at the two ends have likely pieces that do not meet, and an overlap only lowers the loss.
     in_piece = 1 / (1 + math.exp(-mechanism.coordinate_epsilon / 2))
@@ -133,7 +153,7 @@ def _piecewise(mechanism: Piecewise) -> PrivacyProfile:
     return three_point_profile(Fraction(mechanism.epsilon), in_piece, mechanism.low.size, pair, assumptions)
 
 
-@_built_in.register
+@built_in_profile.register
 def _priv_unit_g(mechanism: PrivUnitG) -> PrivacyProfile:
     # Opposite inputs have likely sides that do not meet, and an overlap only lowers the loss.
     assumptions = ("Any two inputs are neighbours; each is shortened to the declared radius.", IDEAL_SAMPLER)
@@ -175,14 +195,14 @@ def account(
         >>> round(account(Gaussian(0.7), 1.0, times=1000, sampling="poisson", rate=0.001).epsilon(1e-5), 2)
         0.61
     """
-    step = _additive(Additive(noise, sensitivity, norm=norm, shape=shape))
+    step = profile_of(Additive(noise, sensitivity, norm=norm, shape=shape))
     if (sampler := Sampler.of(sampling, rate, times)) is None:
         return step.repeated(times)
     sampler.require_fit(noise)
     return sampler.profile(step)
 
 
-@_built_in.register
+@built_in_profile.register
 def _additive(mechanism: Additive) -> PrivacyProfile:
     noise, shifts = require_unaltered(mechanism.noise), mechanism.worst_shifts()
     assumptions = (
@@ -212,7 +232,7 @@ def attained_only_by(
 def require_unaltered(law: Law) -> Law:
     """Refuse a subclass that has a law of its own, which would else be accounted as its parent."""
     parent = next(kind for kind in type(law).__mro__ if kind.__module__.startswith("madp_audit.mechanisms."))
-    for method in ("log_density", "support", "snap", "are_neighbours"):
+    for method in ("log_density", "support", "snap", "are_neighbours", "log_chances", "_log_winning"):
         if not isabstract(parent) and getattr(type(law), method, None) is not getattr(parent, method, None):
             raise UsageError(
                 f"cannot account for {type(law).__name__}, which changes the {method} of {parent.__name__}; "
@@ -237,6 +257,10 @@ def dominating_pairs(mechanism: Additive) -> tuple[Composition, ...]:
         # Rounding adds less than a step to each coordinate.
         rounding = 0.0 if mechanism.on_grid else noise.grid * math.sqrt(size)
         return (smoothed(noise, distance + rounding, upper=True),)
+    if isinstance(
+        noise, PiecewiseConstant
+    ):  # a small shift of each coordinate may cost as much as a whole one
+        return _sides(noise, limits, upper=True)
     if isinstance(noise, CustomNoise) and not noise.symmetric:
         if not is_pure(noise):
             return _sides(noise, limits, upper=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,18 @@ from madp_audit.accounting.losses import GaussianLoss
 from madp_audit.accounting.names import default_grid, noise_named
 from madp_audit.accounting.profile import MAX_USES, PrivacyProfile
 from madp_audit.accounting.samplers import Sampler
-from madp_audit.claims import ApproximateDP
+from madp_audit.claims import ApproximateDP, require_delta, require_non_negative
 from madp_audit.errors import UsageError
-from madp_audit.mechanisms import Additive, BoundedLaplace, CustomNoise, Gaussian, Laplace, Noise, Uniform
+from madp_audit.mechanisms import (
+    Additive,
+    BoundedLaplace,
+    CustomNoise,
+    Gaussian,
+    Laplace,
+    Noise,
+    PiecewiseConstant,
+    Uniform,
+)
 from madp_audit.mechanisms.discrete import GridNoise
 from madp_audit.mechanisms.randomness import Floats
 from madp_audit.mechanisms.validation import require_count
@@ -130,8 +139,11 @@ def gaussian_mu(epsilon: float, delta: float) -> float:
 def calibrate(
     noise: str | Noise,
     *,
-    epsilon: float,
-    delta: float,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    advantage: float | None = None,
+    true_positive_rate: float | None = None,
+    false_positive_rate: float | None = None,
     sensitivity: Any,
     times: int = 1,
     norm: str = "linf",
@@ -141,13 +153,17 @@ def calibrate(
     sampling: str | None = None,
     rate: float | None = None,
 ) -> Noise:
-    """Find the least noise for which `account` proves (epsilon, delta)-DP.
+    """Find the least noise for which `account` proves (epsilon, delta)-DP, or a limit on an attacker.
 
     Args:
         noise: A `Noise` to be scaled, or one of "gaussian", "laplace", "uniform", "bounded-laplace",
             "discrete-laplace" and "discrete-gaussian".
         epsilon: The target's epsilon, for all uses together.
         delta: The target's delta, for all uses together.
+        advantage: Instead of those two: the most that an attacker's true positive rate may exceed its false
+            positive rate by.
+        true_positive_rate: Instead: the most that it may be, at `false_positive_rate`.
+        false_positive_rate: Goes with `true_positive_rate`.
         sensitivity: How far neighbouring inputs may lie apart: one number, or one for each coordinate.
         times: How often the query is answered, each time with fresh noise.
         norm: "linf" bounds each coordinate by itself. "l1" and "l2" bound them together, by one number.
@@ -167,12 +183,14 @@ def calibrate(
     Example:
         >>> round(calibrate("gaussian", epsilon=1.0, delta=1e-5, sensitivity=1.0).scale, 4)
         3.7306
+        >>> risk = {"true_positive_rate": 0.1, "false_positive_rate": 0.01}
+        >>> round(calibrate("gaussian", **risk, sensitivity=1.0).scale, 3)
+        0.957
     """
     query = Additive(Laplace(1.0), sensitivity, norm=norm, shape=shape)
     times = require_count("times", times, 1, MAX_USES)
-    problem = CalibrationProblem(
-        ApproximateDP(epsilon, delta), query, times, Sampler.of(sampling, rate, times)
-    )
+    target = _target(epsilon, delta, advantage, true_positive_rate, false_positive_rate)
+    problem = CalibrationProblem(target, query, times, Sampler.of(sampling, rate, times))
     if not query.limits.any():
         raise UsageError("a query with sensitivity 0 needs no noise")
     chooses_bound = noise == BoundedLaplace.name and bound is None
@@ -187,16 +205,56 @@ def calibrate(
         raise UsageError("bound and grid go with a noise's name; a Noise brings its own")
     if problem.sampler:
         problem.sampler.require_fit(noise)
+    with_scale: Callable[[float], Noise]
     if isinstance(noise, BoundedLaplace) and bound is not None and not chooses_bound:
-        return within_bound(problem, noise.bound)
-    _require_possible(problem, noise, chooses_bound)
-    return bounded_laplace(problem) if chooses_bound else _scaled(problem, noise)
+        found, with_scale = within_bound(problem, noise.bound), partial(BoundedLaplace, bound=noise.bound)
+    else:
+        _require_possible(problem, noise, chooses_bound)
+        found = bounded_laplace(problem) if chooses_bound else _scaled(problem, noise)
+        with_scale = found.with_scale
+    if true_positive_rate is None or false_positive_rate is None:
+        return found
+
+    def is_enough(scale: float) -> bool:
+        misses = problem.profile(with_scale(scale)).tradeoff(false_positive_rate)
+        return bool(1 - misses <= true_positive_rate)
+
+    return with_scale(_least_scale(is_enough, found.scale))
+
+
+def _target(epsilon: Any, delta: Any, advantage: Any, hits: Any, alarms: Any) -> ApproximateDP:
+    """The target; for a true positive rate, a stricter one to start from."""
+    given = [value is not None for value in (epsilon, delta, advantage, hits, alarms)]
+    if given == [True, True, False, False, False]:
+        return ApproximateDP(epsilon, delta)
+    if given == [False, False, True, False, False]:
+        if not 0 < require_non_negative("advantage", advantage) < 1:
+            raise UsageError(f"advantage must be above 0 and below 1, not {advantage!r}")
+        return ApproximateDP(0.0, advantage)
+    if given != [False, False, False, True, True]:
+        raise UsageError("give epsilon and delta, or advantage, or a true and a false positive rate")
+    if not 0 < require_non_negative("the false positive rate", alarms) < require_delta(hits):
+        raise UsageError("the false positive rate must be above 0 and below the true positive rate")
+    return ApproximateDP(math.log((hits + alarms) / (2 * alarms)), (hits - alarms) / 2)
+
+
+def _least_scale(is_enough: Callable[[float], bool], enough: float) -> float:
+    """By bisection, down from a scale that is enough."""
+    short = enough / 2
+    while is_enough(short):
+        enough, short = short, short / 2
+    while enough > short * (1 + 1e-4):
+        middle = math.sqrt(enough * short)
+        enough, short = (middle, short) if is_enough(middle) else (enough, middle)
+    return enough
 
 
 def _require_possible(problem: CalibrationProblem, noise: Noise, chooses_bound: bool) -> None:
     epsilon, delta = problem.target.epsilon, problem.target.delta
     if isinstance(noise, CustomNoise) and not noise.log_concave and noise.max_slope is None:
         raise UsageError("custom noise can be calibrated only if log_concave or max_slope is stated")
+    if isinstance(noise, PiecewiseConstant):
+        raise UsageError("piecewise-constant noise is not calibrated by its scale; see staircase()")
     if delta > 0:
         return
     if epsilon == 0:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from madp_audit.accounting import chances
-from madp_audit.accounting.composition import Composition
+from madp_audit.accounting.composition import Composition, dominating_pair, epsilon_grid
 from madp_audit.accounting.losses import Atoms, GaussianLoss, PrivacyLoss, log_tails
 from madp_audit.claims import ApproximateDP, Claim, CurveDP, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
@@ -93,6 +93,18 @@ def _impossible_output(side: Composition) -> str:
 
 def _chance_text(chance: Decimal) -> str:
     return f"{Context(prec=4, rounding='ROUND_FLOOR', Emin=chances.WIDE.Emin).normalize(chance):g}"
+
+
+def least_mu(side: Composition, delta: float) -> float:
+    """A mu whose curve, raised by `delta`, lies above that of this dominating pair."""
+    exact, top = _mu(side), side.epsilon(delta)
+    if not 0 < top < math.inf or (
+        all(isinstance(loss, GaussianLoss) for loss, _ in side.losses) and exact < math.inf
+    ):
+        return exact if top else 0.0
+    epsilons = epsilon_grid(min(top, 700.0))
+    deltas = np.maximum(side.upper_deltas(epsilons) - delta, 0)
+    return min(exact, _mu(dominating_pair(np.append(epsilons, top * (1 + 1e-9)), np.append(deltas, 0.0))))
 
 
 def _mu(side: Composition) -> float:

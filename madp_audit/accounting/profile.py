@@ -1,12 +1,13 @@
 """What a mechanism, or a composition of mechanisms, really guarantees."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from fractions import Fraction
 from functools import reduce
 from operator import and_
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -92,14 +93,36 @@ class PrivacyProfile:
     _pair: str = field(repr=False)
     assumptions: tuple[str, ...]
     _relations: Relation = field(default=Relation.ANY, repr=False)
+    # The mechanisms and steps with their uses, if the profile is their plain composition.
+    _parts: tuple[tuple[Any, int], ...] = field(default=(), repr=False)
 
-    def epsilon(self, delta: float) -> float:
-        """An epsilon for which (epsilon, `delta`)-DP is proved; inf if there is none."""
-        return max(side.epsilon(require_delta(delta)) for side in self._dominating)
+    @overload
+    def epsilon(self, delta: float) -> float: ...
+    @overload
+    def epsilon(self, delta: Sequence[float] | Floats) -> Floats: ...
+    def epsilon(self, delta: Any) -> Any:
+        """An epsilon for which (epsilon, `delta`)-DP is proved, or inf; for an array, one for each."""
+        return _on_each(lambda own: max(side.epsilon(require_delta(own)) for side in self._dominating), delta)
 
-    def delta(self, epsilon: float) -> float:
-        """A delta for which (`epsilon`, delta)-DP is proved. It is 0.0 only if the guarantee is pure."""
-        return chances.to_float(judging.worst_delta(self._dominating, _require_epsilon(epsilon)), True)
+    @overload
+    def delta(self, epsilon: float) -> float: ...
+    @overload
+    def delta(self, epsilon: Sequence[float] | Floats) -> Floats: ...
+    def delta(self, epsilon: Any) -> Any:
+        """A delta for which (`epsilon`, delta)-DP is proved, 0.0 only if pure; for an array, one for each."""
+
+        def at(own: float) -> float:
+            return chances.to_float(judging.worst_delta(self._dominating, _require_epsilon(own)), True)
+
+        return _on_each(at, epsilon)
+
+    def mu(self, delta: float = 1e-10) -> float:
+        """The least mu for which Gaussian DP is proved, up to `delta`; inf if there is none.
+
+        The curve then lies at most `delta` above that of mu-GDP, at every epsilon. Without that room, the far
+        tails of DP-SGD would count as if nothing were sampled.
+        """
+        return max(judging.least_mu(side, require_delta(delta)) for side in self._dominating)
 
     def epsilon_bounds(self, delta: float) -> Bounds:
         """The least epsilon that holds at `delta`, as `Bounds` from below and from above."""
@@ -175,6 +198,13 @@ class PrivacyProfile:
         return composed([(self, require_count("times", times, 1, MAX_USES))])
 
 
+def _on_each(function: Callable[[float], float], values: Any) -> Any:
+    if not isinstance(values, list | tuple | range) and not np.ndim(values):
+        return function(values)
+    numbers = require_numbers("the values", values)
+    return np.reshape([function(number) for number in numbers.ravel().tolist()], numbers.shape)
+
+
 def _require_epsilon(epsilon: float) -> float:
     return require_non_negative("epsilon", epsilon)
 
@@ -217,10 +247,12 @@ def composed(parts: Iterable[tuple[PrivacyProfile, int]]) -> PrivacyProfile:
     attained = _combined_sides([(profile._attained, times) for profile, times in parts], False)
     assumptions = [text for profile, _ in parts for text in profile.assumptions]
     assumptions.append("Each use draws fresh noise, and one change of input may be the worst for all uses.")
+    own = tuple((part, count * times) for profile, times in parts for part, count in profile._parts)
+    own = own if all(profile._parts for profile, _ in parts) else ()
     pairs = {profile._pair.removesuffix(" in every use") for profile, _ in parts}
     pair = pairs.pop() if len(pairs) == 1 else "the worst pair of inputs"
     return PrivacyProfile(
-        dominating, attained, f"{pair} in every use", tuple(dict.fromkeys(assumptions)), relations
+        dominating, attained, f"{pair} in every use", tuple(dict.fromkeys(assumptions)), relations, own
     )
 
 

@@ -20,7 +20,15 @@ from madp_audit.accounting.losses import Atoms, TabulatedLoss, log_total, three_
 from madp_audit.accounting.profile import PrivacyProfile
 from madp_audit.accounting.shifts import gaussian, shift_losses
 from madp_audit.accounting.subsampling import sampled
-from madp_audit.mechanisms import BoundedLaplace, DiscreteGaussian, DiscreteLaplace, Laplace, Noise, Uniform
+from madp_audit.mechanisms import (
+    BoundedLaplace,
+    DiscreteGaussian,
+    DiscreteLaplace,
+    Laplace,
+    Noise,
+    PiecewiseConstant,
+    Uniform,
+)
 from madp_audit.mechanisms.randomness import Floats
 
 Term = Mapping[str, Any]
@@ -122,7 +130,8 @@ def _together(terms: Sequence[Term], upper: bool) -> Ways:
                 )
             )
         else:
-            shifts[term["law"], term.get("detail")] += term["shifts"]
+            detail = term.get("detail")
+            shifts[term["law"], tuple(detail) if isinstance(detail, list) else detail] += term["shifts"]
     for (law, detail), own in shifts.items():
         if (values := _tidy(own, upper)).size:
             side = _shifted(law, detail, values, upper)
@@ -144,6 +153,9 @@ def _shifted(law: str, detail: Any, shifts: Floats, upper: bool) -> Composition:
 def _noise(law: str, detail: Any) -> Noise:
     if law in ("laplace", "uniform"):
         return Laplace(1.0) if law == "laplace" else Uniform(1.0)
+    if law == PiecewiseConstant.name:
+        middle = len(detail) // 2
+        return PiecewiseConstant(1.0, edges=detail[:middle], heights=detail[middle:-1], decay=detail[-1])
     if law == "bounded-laplace":
         return BoundedLaplace(1.0, detail)
     return DiscreteLaplace(detail) if law == "discrete-laplace" else DiscreteGaussian(detail)

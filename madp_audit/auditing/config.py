@@ -82,6 +82,7 @@ class AuditConfig:
     pairs_given: the user named the pairs, rather than leaving them to the relation or the law.
     aims: scores that a trace has aimed at its leads.
     domain: with declared outputs, every input.
+    steps: those of a declared composition, which a trace checks.
     """
 
     claim: Claim
@@ -96,6 +97,7 @@ class AuditConfig:
     pairs_given: bool = True
     aims: tuple[Any, ...] = ()
     domain: Finite | None = None
+    steps: tuple[Any, ...] = ()
 
     @property
     def listed_inputs(self) -> list[Any]:

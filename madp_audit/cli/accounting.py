@@ -72,6 +72,10 @@ def account(
     coordinates: Coordinates = None,
     sampling: Sampling = None,
     rate: Rate = None,
+    users: Annotated[
+        int | None,
+        Option(parser=whole_number, metavar="N", help="N users each add this noise, and a shuffle follows."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Prove what adding a noise guarantees."""
@@ -86,15 +90,22 @@ def account(
     law = noise_named(noise, scale, bound=bound, grid=grid, default=default)
     query |= _batches(sampling, rate)
     profile = accounting.account(law, times=times, **query)
+    if users is not None:
+        if sampling:
+            raise UsageError("give either --users, for shuffled reports, or --sampling, for batches")
+        profile = accounting.shuffled(accounting.account(law, **query), users).repeated(times)
+        query["users"] = users
     answer, lines = _at_delta(profile, delta or 0.0) if epsilon is None else _at_epsilon(profile, epsilon)
     if sampling == "shuffle":
         as_poisson = accounting.account(law, times=times, **query | _batches("poisson", rate or 1 / times))
         lines.append(_against_poisson(as_poisson, answer))
     if as_json:
-        more = {"advantage": profile.advantage, "assumptions": profile.assumptions}
+        more = {"advantage": profile.advantage, "mu": profile.mu(), "assumptions": profile.assumptions}
         say_json({**_document("account", law, times, query), **answer, **more})
         return
     lines.append(f"No attacker's advantage is above {upper_text(profile.advantage)}.")
+    if (mu := profile.mu()) < math.inf:
+        lines.append(f"It is {upper_text(mu)}-GDP, up to a delta of 1e-10.")
     say("\n".join([*lines, "Assumptions:", *(f"  {text}" for text in profile.assumptions)]))
 
 
@@ -136,9 +147,12 @@ def _at_epsilon(profile: "PrivacyProfile", epsilon: float) -> tuple[dict[str, An
 
 def calibrate(
     noise: NoiseName,
-    epsilon: Annotated[float, Option(help="The target, for all uses together.")],
     sensitivity: Sensitivity,
-    delta: Annotated[float, Option(help="The target, for all uses together.")] = 0.0,
+    epsilon: Annotated[float | None, Option(help="The target, for all uses together.")] = None,
+    delta: Annotated[float | None, Option(help="The target, for all uses together. Default: 0.")] = None,
+    advantage: Annotated[float | None, Option(help="Instead: the most advantage of any attacker.")] = None,
+    tpr: Annotated[float | None, Option(help="Instead: the highest true positive rate at --fpr.")] = None,
+    fpr: Annotated[float | None, Option(help="The false positive rate for --tpr.")] = None,
     times: Times = 1,
     bound: Annotated[
         float | None, Option(help="Fix the bound of bounded-laplace. Default: choose it.")
@@ -154,16 +168,24 @@ def calibrate(
     from madp_audit import accounting
 
     query = _query(sensitivity, norm, coordinates) | _batches(sampling, rate)
-    law = accounting.calibrate(
-        noise, epsilon=epsilon, delta=delta, times=times, bound=bound, grid=grid, **query
-    )
+    target = {"epsilon": epsilon, "delta": 0.0 if delta is None and epsilon is not None else delta}
+    target |= {"advantage": advantage, "true_positive_rate": tpr, "false_positive_rate": fpr}
+    given: dict[str, Any] = {name: value for name, value in target.items() if value is not None}
+    if not given:
+        raise UsageError("give a target: --epsilon, --advantage, or --tpr with --fpr")
+    law = accounting.calibrate(noise, **given, times=times, bound=bound, grid=grid, **query)
     assumptions = accounting.account(law, times=times, **query).assumptions
     if as_json:
-        answer = {"epsilon": epsilon, "delta": delta, "variance": law.variance, "assumptions": assumptions}
+        answer = {**given, "variance": law.variance, "assumptions": assumptions}
         say_json({**_document("calibration", law, times, query), **answer})
         return
     # Every digit is printed: for bounded noise, neither way of rounding is always safe.
     lines = [f"{name} = {value!r}" for name, value in asdict(law).items()]
-    claim = ApproximateDP(epsilon, delta)
-    lines.append(f"This is {claim}, with standard deviation {math.sqrt(law.variance):.6g}.")
+    if epsilon is not None:
+        met = f"is {ApproximateDP(epsilon, delta or 0.0)}"
+    elif advantage is not None:
+        met = f"allows an advantage of at most {advantage:g}"
+    else:
+        met = f"allows a true positive rate of at most {tpr:g} at a false positive rate of {fpr:g}"
+    lines.append(f"This {met}, with standard deviation {math.sqrt(law.variance):.6g}.")
     say("\n".join([*lines, "Assumptions:", *(f"  {text}" for text in assumptions)]))

@@ -5,7 +5,10 @@ from madp_audit.mechanisms.discrete import DiscreteGaussian, DiscreteLaplace
 from madp_audit.mechanisms.local import Piecewise, RandomizedResponse
 from madp_audit.mechanisms.mechanism import Additive, Mechanism
 from madp_audit.mechanisms.noise import BoundedLaplace, Gaussian, Laplace, Noise, Uniform
+from madp_audit.mechanisms.piecewise_constant import PiecewiseConstant, staircase
 from madp_audit.mechanisms.privunit import PrivUnitG
+from madp_audit.mechanisms.selection import ExponentialMechanism, NoisyMax
+from madp_audit.mechanisms.steps import NoisyVector, SparseVector, ThresholdedKeys
 
 __all__ = [
     "Additive",
@@ -13,12 +16,19 @@ __all__ = [
     "CustomNoise",
     "DiscreteGaussian",
     "DiscreteLaplace",
+    "ExponentialMechanism",
     "Gaussian",
     "Laplace",
     "Mechanism",
     "Noise",
+    "NoisyMax",
+    "NoisyVector",
     "Piecewise",
+    "PiecewiseConstant",
     "PrivUnitG",
     "RandomizedResponse",
+    "SparseVector",
+    "ThresholdedKeys",
     "Uniform",
+    "staircase",
 ]

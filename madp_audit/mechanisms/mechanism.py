@@ -79,7 +79,7 @@ class Mechanism(ABC):
 
 NORMS = ("linf", "l1", "l2")
 # 0.4 - 0.1 is above 0.3 in floats, and users still mean a distance of 0.3.
-_DISTANCE_SLACK = 1 + 1e-12
+DISTANCE_SLACK = 1 + 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,7 +159,7 @@ class Additive(Mechanism):
             return False
         if self.on_grid and not all(np.array_equal(self.noise.snap(end), end) for end in ends):
             return False
-        limits = self.limits * _DISTANCE_SLACK
+        limits = self.limits * DISTANCE_SLACK
         if isinstance(self.noise, GridNoise) and np.all(np.isfinite(gap)):
             # Next to a rounding boundary, the least excess is a whole step of the grid.
             excess = np.abs(self.noise.snap(ends[0]) - self.noise.snap(ends[1])) - self.noise.grid

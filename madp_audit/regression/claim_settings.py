@@ -7,32 +7,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from madp_audit.accounting.names import noise_named
 from madp_audit.auditing.config import Budget
 from madp_audit.claims import ApproximateDP, Claim, GaussianDP, ZeroConcentratedDP
 from madp_audit.errors import UsageError
-from madp_audit.mechanisms import Additive, Mechanism
+from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours import Neighbours
 from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.neighbours.tables import OverTable
+from madp_audit.regression.declared import Declaration, built
 from madp_audit.regression.strict import Count, Strict, Text
 from madp_audit.sources import Command
 from madp_audit.verification.options import Options, built_in, neighbours_of
-
-
-class DeclaredNoise(Strict):
-    noise: str
-    scale: float
-    sensitivity: Any
-    bound: float | None = None
-    grid: float | None = None
-    norm: str = "linf"
-    on_grid: bool = False
-    shape: list[int] | None = None
-
-    def mechanism(self) -> Additive:
-        noise = noise_named(self.noise, self.scale, bound=self.bound, grid=self.grid, default=1.0)
-        return Additive(noise, self.sensitivity, norm=self.norm, shape=self.shape, on_grid=self.on_grid)
 
 
 class ClaimSettings(Strict):
@@ -47,7 +32,7 @@ class ClaimSettings(Strict):
     outputs: list[Any] | None = None
     attack: Text | None = None
     aux: Any = None
-    declared: DeclaredNoise | None = None
+    declared: Declaration | None = None
     samples: Count | None = None
     budget: Any = None
     floats: Literal["report", "fail", "skip"] = "report"
@@ -108,8 +93,8 @@ class ClaimSettings(Strict):
         return self.target is not None and ":" not in self.target
 
     @cached_property
-    def law(self) -> Mechanism | None:
-        return None if self.declared is None else self.declared.mechanism()
+    def law(self) -> Any:
+        return None if self.declared is None else built(self.declared)
 
     @property
     def aux_value(self) -> Any:
@@ -141,7 +126,7 @@ class ClaimSettings(Strict):
             "aux": encode_input(self.aux_value),
             "attack": self.attack,
         }
-        if self.declared and not (self.pairs or self.neighbours):
+        if self.declared and not (self.pairs or self.neighbours) and not isinstance(self.declared, list):
             scope["declared"] = self.declared.model_dump(include={"sensitivity", "norm", "shape", "on_grid"})
         return {name: value for name, value in scope.items() if value is not None}
 
@@ -170,7 +155,7 @@ class ClaimSettings(Strict):
         if pairs:
             keys = [pair_key(map(encode_input, each)) for each in pairs]
             return pair_key(map(encode_input, pair)) in keys
-        return self.law is not None and self.law.are_neighbours(*pair)
+        return isinstance(self.law, Mechanism) and self.law.are_neighbours(*pair)
 
 
 def pair_key(stored: Iterable[Any]) -> frozenset[str]:

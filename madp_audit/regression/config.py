@@ -10,7 +10,8 @@ from pydantic import Field, ValidationError
 
 from madp_audit.documents import require_writable_folder, write_atomically
 from madp_audit.errors import UsageError, unknown_name
-from madp_audit.regression.claim_settings import ClaimSettings, DeclaredNoise
+from madp_audit.regression.claim_settings import ClaimSettings
+from madp_audit.regression.declared import KEYS_BY_KIND
 from madp_audit.regression.strict import Strict, Text
 from madp_audit.suite import DEFAULT_ALPHA
 
@@ -118,6 +119,8 @@ def _explain(error: ValidationError) -> str:
     keys, kind = [str(key) for key in problem["loc"]], problem["type"]
     if kind == "extra_forbidden":
         return _unknown_key(keys)
+    # Under `declared`, a location also names the form that was recognised, which is no key.
+    keys[3:] = [key for key in keys[3:] if key not in (*KEYS_BY_KIND, "step", "steps")]
     place = ".".join(keys) or "tool.madp-audit"
     if kind == "value_error":
         return f"in [{place}], {problem['ctx']['error']}"
@@ -132,12 +135,12 @@ def _explain(error: ValidationError) -> str:
 
 def _unknown_key(keys: list[str]) -> str:
     *place, key = keys
-    known = {0: Config.model_fields, 2: ClaimSettings.model_fields, 3: DeclaredNoise.model_fields}[len(place)]
+    known = {0: Config.model_fields, 2: ClaimSettings.model_fields}.get(len(place)) or KEYS_BY_KIND[place[-1]]
     if not place and key in ClaimSettings.model_fields:
         return f"{key} belongs in a claim's table, below [claims.NAME]"
     if len(place) == 2 and key in Config.model_fields:
         return f"{key} is for the whole check, so it belongs above the first claim"
-    return f"in [{'.'.join(place)}], " * bool(place) + str(unknown_name("key", key, known))
+    return f"in [{'.'.join(place[:3])}], " * bool(place) + str(unknown_name("key", key, known))
 
 
 def write_starter(folder: Path) -> Path:

@@ -222,6 +222,7 @@ def _sparse_vector(path: Path, line: Line) -> bool:
         spreads = (1e-3, 1.0, 30.0, 30.0)
         kept = all(_keeps_pattern(path, line, other, spread) for spread in spreads)
         if kept and (table := _patterns(path, line, other)):
+            table.coordinates = (line, other)
             path.tables.append(table)
             line.leave_out(slice(None))
             other.leave_out(slice(None))

@@ -27,7 +27,7 @@ def require_densities(path: Path) -> None:
     if shares_draws(path):
         raise Untraceable("A draw is used at several sites, so the loss is no sum over them.")
     for line in path.lines:
-        if line.place.law in (laws.GUARANTEE, laws.PIECEWISE):
+        if line.place.law in (laws.GUARANTEE, laws.PIECEWISE, laws.PIECEWISE_CONSTANT):
             raise Untraceable(f"The density of the mechanism at {line.place} cannot be seen.")
 
 

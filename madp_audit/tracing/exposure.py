@@ -296,7 +296,7 @@ def _levels(line: Line, chosen: Any) -> Any:
         ranked = [np.argsort(np.nan_to_num(np.log(a) - np.log(b))) for a, b in pairs]
         return np.array([order[[0, -1, 1, -2][: min(map(len, ranked))]] for order in ranked], dtype=float).T
     ends, scale = (stream.x[chosen], line.other_x[chosen]), np.abs(stream.scale[chosen])
-    if law in (laws.UNIFORM, laws.BOUNDED_LAPLACE, laws.PIECEWISE, *laws.LOPSIDED):
+    if law in (laws.UNIFORM, laws.BOUNDED_LAPLACE, laws.PIECEWISE, laws.PIECEWISE_CONSTANT, *laws.LOPSIDED):
         step, far = np.maximum(np.abs(ends[0] - ends[1]), scale / 2), 3.2
     else:
         step, far = (scale, 8.0) if law in laws.BELLS else (np.maximum(scale, np.abs(ends[0] - ends[1])), 3.2)

@@ -182,7 +182,12 @@ def _passing(path: Path, side: int, place: Place, extras: Any) -> OutcomeTable |
     never = np.array([0.0, -math.inf])
     first, second = (never, chances) if side else (chances, never)
     table = OutcomeTable(place, THRESHOLDED_KEYS, first, second, exact, 0.0 if step else 1e-3)
-    table.coordinates = {"threshold": high, "values": x.tolist(), "scale": float(scale.min())}
+    table.coordinates = {
+        "threshold": high,
+        "shifts": (x.clip(0) * (1 - 1e-9)).tolist(),
+        "scale": float(scale.min()),
+    }
+    table.coordinates["detail"] = stream.sites[0].detail
     return table
 
 

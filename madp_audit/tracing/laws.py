@@ -12,7 +12,7 @@ GAUSSIAN, LAPLACE, UNIFORM, EXPONENTIAL, GUMBEL = "gaussian", "laplace", "unifor
 GEOMETRIC, DISCRETE_LAPLACE, DISCRETE_GAUSSIAN = "geometric", "discrete-laplace", "discrete-gaussian"
 # Laplace noise that is cut at a distance from its centre, and at the ends of a fixed range.
 BOUNDED_LAPLACE, TRUNCATED_LAPLACE = "bounded-laplace", "truncated-laplace"
-PIECEWISE = "piecewise"
+PIECEWISE, PIECEWISE_CONSTANT = "piecewise", "piecewise-constant"
 # Draws from given chances: of two outcomes, and of several.
 COIN, CHOICE = "coin", "choice"
 # A library's mechanism of which only its own stated epsilon can be seen.

@@ -162,7 +162,7 @@ def _terms(line: Line, counted: Any, upper: bool) -> Iterator[dict[str, Any]]:
         if law in (laws.DISCRETE_LAPLACE, laws.DISCRETE_GAUSSIAN):
             steps = (np.ceil if upper else np.floor)(np.round(size[own] / (detail or 1.0), 6))
             yield term | {"shifts": steps.tolist(), "detail": wide / (detail or 1.0)}
-        elif law in (laws.LAPLACE, laws.UNIFORM, laws.BOUNDED_LAPLACE):
+        elif law in (laws.LAPLACE, laws.UNIFORM, laws.BOUNDED_LAPLACE, laws.PIECEWISE_CONSTANT):
             yield term | {"shifts": (size[own] / np.abs(scale[own])).tolist(), "detail": detail}
         else:
             x, own_scale = stream.x[chosen[own]] / scale[own], scale[own]

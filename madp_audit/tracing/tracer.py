@@ -13,6 +13,7 @@ from madp_audit.tracing.program import AlwaysRaises, Program, Untraceable
 from madp_audit.tracing.reading import reading
 from madp_audit.tracing.replaying import follow
 from madp_audit.tracing.tape import Script
+from madp_audit.tracing.uses import uses
 
 _SLOW_SECONDS, _SLOWDOWN, _SECONDS = 0.02, 100, 5.0
 
@@ -56,6 +57,13 @@ class Tracer:
         assert self.path
         straining.strain(self.path)
         return reading(self.path, exposed=False) if self.path.leads or self.path.doubts else {"doubts": []}
+
+    def _uses(self) -> dict[str, Any]:
+        """What the lines of the last path do, and whether other draws decide what moves."""
+        path = self.path
+        assert path
+        coins = {p for p in path.first.streams if p.law in laws.DECISIONS} - {e.place for e in path.spending}
+        return {"uses": list(uses(path)), "is_random": bool(path.first.loose or path.samples or coins)}
 
     def _form(self, inputs: list[Any]) -> dict[str, Any]:
         """The form of the output without noise, as a number."""

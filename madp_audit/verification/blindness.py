@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
+from madp_audit.accounting.calibration import gaussian_mu
 from madp_audit.auditing.observations import MOSTLY_RAISED, Observations
 from madp_audit.auditing.selection.forecast import LEAST_WEIGHT
 from madp_audit.auditing.statistics.bounds import binomial_lower, binomial_upper
 from madp_audit.auditing.statistics.evidence import EventCounts, limit, measure, reference_point, refutes
-from madp_audit.claims import Claim
+from madp_audit.claims import ApproximateDP, Claim
 from madp_audit.text import shortened, upper_text
 
 # About this many sightings in the pilot draws get a rare outcome tested.
 _SIGHTINGS = 4
 _WIDEST_BLIND_SPOT = 0.5
 _MOST_SAMPLES_ADVISED = 10**10
+_FEWEST_A_SIDE = 20
 
 
 def blind_spot(seen: Observations, counts: EventCounts) -> str:
@@ -86,3 +89,30 @@ def _more_draws(seen: Observations, counts: EventCounts) -> str:
             return advice + (", and so a larger budget." if seen.config.budget.timed else ".")
         factor *= 2
     return "No feasible number of draws could; declare the noise, so that its scale is tested instead."
+
+
+def gaussian_hint(seen: Observations) -> str | None:
+    """A warning, if the main score looks like two Gaussians that lie further apart than the claim allows.
+
+    Such a pair has a straight ROC curve on the probit scale, with a gap of mu at every threshold.
+    """
+    claim = seen.config.claim
+    if seen.histogram is None or seen.repeat or not (isinstance(claim, ApproximateDP) and claim.delta):
+        return None
+    totals, below = seen.histogram.sum(axis=1, keepdims=True), seen.histogram.cumsum(axis=1)
+    shares = (below / np.maximum(totals, 1))[
+        :, np.minimum(below, totals - below).min(axis=0) >= _FEWEST_A_SIDE
+    ]
+    probits = special.ndtri(shares)
+    if shares.shape[1] < 5 or np.ptp(probits[0]) < 1:
+        return None
+    errors = np.sqrt((2 * np.pi * np.exp(probits**2) * shares * (1 - shares) / totals).sum(axis=0))
+    gaps = np.abs(probits[0] - probits[1])
+    mu, allowed = float(np.average(gaps, weights=errors**-2)), gaussian_mu(claim.epsilon, claim.delta)
+    if np.any(np.abs(gaps - mu) > 4 * errors + 0.02 * mu) or mu - 4 * errors.min() <= allowed:
+        return None
+    return (
+        f"The output looks Gaussian with a mu of about {mu:.3g}, and the claim allows Gaussian noise "
+        f"{allowed:.3g}. That is an estimate. Test it with --mu {upper_text(allowed)} (in Python, "
+        'claim=GaussianDP), or let the trace decide with trace="fail".'
+    )

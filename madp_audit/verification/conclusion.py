@@ -1,13 +1,12 @@
 """From what the draws showed, and what the accountant proves, to a result."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from madp_audit.auditing.observations import Observations
 from madp_audit.auditing.plan import Finding
 from madp_audit.auditing.statistics.evidence import reference_point, refutes
-from madp_audit.verification.blindness import blind_spot, failing_pairs_note, lack_of_power
-from madp_audit.verification.declarations import Declared, weigh_declarations
+from madp_audit.verification.blindness import blind_spot, failing_pairs_note, gaussian_hint, lack_of_power
+from madp_audit.verification.declarations import weigh_declarations
 from madp_audit.verification.options import Subject
 from madp_audit.verification.result import AuditResult, Interrupted
 from madp_audit.verification.traced import Traced
@@ -26,9 +25,7 @@ def conclude(seen: Observations, subject: Subject, seed: int, traced: Traced | N
     if float_witness and not (witness and (witness.refutes_claim or config.floats != "fail")):
         witness = float_witness if float_witness.refutes_claim or not witness else witness
     epsilon_lower = max((finding.evidence.epsilon_lower(point.delta) for finding in real), default=0.0)
-    declared = weigh_declarations(seen, epsilon_lower)
-    if traced and config.declared and not (declared.departure or declared.counterexample):
-        declared = _with_exact_check(declared, traced)
+    declared = weigh_declarations(seen, epsilon_lower, traced)
     trace = traced.result if traced and traced.decides else None
     # A lead keeps a pass back, unless declared outputs have bounded the loss without any help from a law.
     has_lead = bool(trace and any(not lead.explained for lead in trace.leads))
@@ -76,13 +73,6 @@ def conclude(seen: Observations, subject: Subject, seed: int, traced: Traced | N
     return result
 
 
-def _with_exact_check(declared: Declared, traced: Traced) -> Declared:
-    if traced.departure:
-        return replace(declared, departure=traced.departure, proved=False)
-    exact = f"On {traced.followed} inputs, a trace saw exactly the declared noise and nothing else."
-    return replace(declared, assumptions=(*declared.assumptions, exact)) if traced.followed else declared
-
-
 def _witness(seen: Observations, subject: Subject, findings: list[Finding], on_bits: bool) -> Witness | None:
     claim = seen.config.claim
     own = [finding for finding in findings if finding.on_bits == on_bits]
@@ -113,5 +103,7 @@ def _notes(seen: Observations, verdict: Verdict, powerless: list[str]) -> Iterat
         yield f"{seen.repeat.value} Is it seeded with a constant?"
     elif verdict is Verdict.INCONCLUSIVE:
         yield from powerless
+    if verdict in (Verdict.NOT_REFUTED, Verdict.INCONCLUSIVE) and (hint := gaussian_hint(seen)):
+        yield hint
     yield from sorted(seen.unread.cut) + sorted(seen.unread.skipped)
     yield from failing_pairs_note(seen)

@@ -12,6 +12,7 @@ import numpy as np
 from madp_audit.auditing.config import AuditConfig
 from madp_audit.mechanisms import Additive, CustomNoise, Mechanism, Piecewise, RandomizedResponse
 from madp_audit.mechanisms.discrete import GridNoise
+from madp_audit.mechanisms.selection import Selection
 from madp_audit.neighbours import Local, Neighbours, Numbers, Queries, Replace
 from madp_audit.neighbours.values import bounds, identity, is_number
 
@@ -36,6 +37,11 @@ def _covers_relation(law: Mechanism, neighbours: Neighbours) -> bool:
         return all(law.are_neighbours(inputs[0], x) for x in inputs)
     if inputs and len(inputs) <= _MOST_INPUTS_PAIRED:
         return all(law.are_neighbours(*pair) for pair in combinations(inputs, 2))
+    if isinstance(law, Selection) and type(neighbours) is Queries:
+        one_moves = neighbours.norm == "l1" and neighbours.integer and neighbours.sensitivity < 2
+        return neighbours.reach("linf") <= law.sensitivity and (one_moves or not law.monotone)
+    if isinstance(law, Selection):
+        return not law.monotone and _covers_corners(law, neighbours, together=True)
     if type(law) is Piecewise:
         return type(neighbours) is Queries or _covers_corners(law, neighbours, together=True)
     if type(law) is not Additive or (law.on_grid and not _stays_on_grid(law, neighbours)):

@@ -41,7 +41,7 @@ _CALLS_TO_TEST_HARNESS = 16
 _TRACE_SECONDS = {"skip": (0.0, 0.0), "report": (1.0, 1.0), "fail": (10.0, 30.0), "alone": (10.0, 30.0)}
 # Under "report". It is this count and not the clock that stops a fast target, so a seed repeats its result.
 _MOST_PAIRS_REPORTED = 8
-_SETTLED_SECONDS, _LEAD_SECONDS = 2.0, 6.0
+_SETTLED_SECONDS, _LEAD_SECONDS, _STEPS_SECONDS = 2.0, 6.0, 120.0
 _CERTIFIED = "An audit of the outputs certified a violation."
 _TRACE_SHARE = 0.1  # of alpha
 # A replay takes these from its witness, or has no use for them.
@@ -82,7 +82,8 @@ def audit(options: Options) -> AuditResult:
         pairs: Neighbouring inputs, as a list of pairs. Each is tried in both directions.
         neighbours: A relation such as AddRemove or Local, in which to search for pairs.
         outputs: Every possible output. With finite neighbours, the draws then bound epsilon from above too.
-        declared: The Mechanism whose law the code claims to follow. It is tested, and can prove the claim.
+        declared: The Mechanism whose law the code claims to follow, or a list of the steps that it composes,
+            such as NoisyVector and ThresholdedKeys. It is tested, and can prove the claim.
         attack: Your own function from one output to a number or several, or its "file.py:function". It
             joins the built-in attacks. Use it where you know how to decode an output, as behind a hash.
         aux: Passed to a mechanism that takes `aux`.
@@ -130,11 +131,10 @@ def run_audit(options: Options) -> AuditResult:
     if saved and saved.seed is not None:
         seed = saved.seed
     policy, alpha = require_policy("trace", options.trace), config.alpha
-    job = TraceJob(
-        target, subject, config, seed, _trace_seconds(config, policy), policy == "fail", options.progress
-    )
+    climb = policy == "fail" or bool(config.steps)
+    job = TraceJob(target, subject, config, seed, _trace_seconds(config, policy), climb, options.progress)
     traced = None
-    if policy == "fail":
+    if policy == "fail" or config.steps:
         config = replace(config, alpha=alpha * (1 - _TRACE_SHARE))
         traced = replace(job, config=replace(config, alpha=alpha * _TRACE_SHARE)).beside_audit(
             options.isolate
@@ -142,7 +142,7 @@ def run_audit(options: Options) -> AuditResult:
         config = _after_trace(config, traced, options) if traced else config
     seen = observe_live(options.setup(target, (seed, 0)), config, saved)
     seen.config = replace(seen.config, alpha=alpha)
-    if policy == "report" and not seen.interrupted:
+    if policy == "report" and not (seen.interrupted or config.steps):
         pairs = [finding.pair for finding in seen.findings[:1] if len(config.pairs) > 1] + config.pairs
         first = replace(config, pairs=pairs[:_MOST_PAIRS_REPORTED], pairs_given=False)
         try:
@@ -154,13 +154,15 @@ def run_audit(options: Options) -> AuditResult:
 
 def _trace_seconds(config: AuditConfig, policy: str) -> tuple[float, float]:
     """How long a trace beside an audit may look at pairs, and confirm."""
+    if config.steps:  # which are proved only if every pair is traced
+        return (min(_STEPS_SECONDS, config.budget.seconds),) * 2
     looking, confirming = _TRACE_SECONDS[policy]
     return min(looking, config.budget.seconds / 4), min(confirming, config.budget.seconds / 2)
 
 
 def _after_trace(config: AuditConfig, traced: Traced, options: Options) -> AuditConfig:
     """The audit starts on the pairs that the trace suspects, and is short if the claim has failed already."""
-    settled = traced.result.verdict is Verdict.OVERSPENT and config.early_stop
+    settled = (traced.result.verdict is Verdict.OVERSPENT or traced.departure) and config.early_stop
     budget = Budget(
         config.budget.samples, min(config.budget.seconds, _SETTLED_SECONDS if settled else math.inf)
     )
@@ -224,7 +226,7 @@ def trace(options: Options) -> TraceResult:
 def run_trace(options: Options) -> TraceResult:
     target, subject = options.target()
     config, seed = options.config(target), seed_of(options.rng)
-    half = replace(config, alpha=config.alpha / 2, declared=None)
+    half = replace(config, alpha=config.alpha / 2, declared=None, steps=())
     looking, confirming = (
         _TRACE_SECONDS["alone"] if config.neighbours else (math.inf, _TRACE_SECONDS["alone"][1])
     )

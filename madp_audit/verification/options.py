@@ -21,6 +21,7 @@ from madp_audit.neighbours.values import MOST_LISTED
 from madp_audit.parallel.sweeps import open_pool, require_workers
 from madp_audit.progress import Progress, silent
 from madp_audit.sources import Command, Target, make_target
+from madp_audit.verification.declared_steps import steps_of
 from madp_audit.zoo import TARGETS, BuiltInTarget
 
 POLICIES = ("report", "fail", "skip")
@@ -51,7 +52,7 @@ class Options:
     pairs: Any = None
     neighbours: Any = None
     outputs: Any = None
-    declared: Mechanism | None = None
+    declared: Any = None
     attack: Callable[[Any], Any] | str | None = None
     aux: Any = None
     samples: int | None = None
@@ -86,22 +87,29 @@ class Options:
             pairs, neighbours = entry.pairs, entry.neighbours
         claim = claim_of(self.epsilon, self.delta, self.claim, entry.claim if entry else None)
         relation, budget = neighbours_of(neighbours), Budget.of(self.samples, self.budget)
-        if not isinstance(self.declared, Mechanism | None):
-            example = "such as Additive(Laplace(1), 1)"
-            raise UsageError(f"declared must be a Mechanism, {example}, not {self.declared!r:.60}")
+        steps = steps_of(self.declared)
+        law = None if steps else self.declared
+        if not isinstance(law, Mechanism | None):
+            example = "such as Additive(Laplace(1), 1), or a list of steps"
+            raise UsageError(f"declared must be a Mechanism, {example}, not {law!r:.60}")
+        if steps and (self.trace == "skip" or isinstance(self.mechanism, Command)):
+            raise UsageError(
+                "declared steps are checked by a trace, so they need a Python function and a trace"
+            )
         outputs, domain = outputs_of(self.outputs, relation)
         return AuditConfig(
             claim,
-            pairs_of(pairs, relation) or _worst_pair(self.declared or self.law(target)),
+            pairs_of(pairs, relation) or _worst_pair(law or self.law(target)),
             budget,
             require_alpha(self.alpha),
             require_floats(self.floats),
             bool(self.early_stop),
             relation,
             outputs,
-            self.declared,
+            law,
             pairs_given=pairs is not None,
             domain=domain,
+            steps=steps,
         )
 
     def law(self, target: Target) -> Mechanism | None:

@@ -1,21 +1,20 @@
 """The answer of an audit: the claim, the upper bound and the lower bound together."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from madp_audit.accounting import PrivacyProfile, profile_of
 from madp_audit.auditing.statistics.evidence import reference_point
-from madp_audit.claims import ApproximateDP, Claim, claim_to_json
+from madp_audit.claims import ApproximateDP, Claim, CurveDP, GaussianDP, claim_to_json
 from madp_audit.documents import plain
+from madp_audit.errors import UsageError
 from madp_audit.text import exact_text, lower_text, upper_text
 from madp_audit.verification.trace_result import TraceResult
 from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Witness
-
-if TYPE_CHECKING:
-    from madp_audit.accounting import PrivacyProfile
 
 FORMAT_VERSION = 1
 
@@ -75,7 +74,7 @@ class AuditResult:
     departure: str | None = None
     interrupted: bool = False
     trace: TraceResult | None = field(default=None, repr=False)
-    profile: "PrivacyProfile | None" = field(default=None, repr=False)
+    profile: PrivacyProfile | None = field(default=None, repr=False)
     histogram: NDArray[np.int64] | None = field(default=None, repr=False)
 
     @property
@@ -119,6 +118,7 @@ class AuditResult:
             ("claim implies", implied),
             ("upper bound", upper),
             ("lower bound", lower),
+            ("broken at", self._broken_point()),
             ("event", self.witness and str(self.witness)),
             ("float bits", self._float_line()),
             ("trace", self.trace_line()),
@@ -130,6 +130,28 @@ class AuditResult:
             ("draws", f"{spent}; alpha {self.alpha:g}; seed {self.seed}"),
         ]
         return [(label, text) for label, text in rows if text]
+
+    def _broken_point(self) -> str | None:
+        """For a claim of a whole curve: where the witness's counts pass it."""
+        claim, witness = self.claim, self.witness
+        if isinstance(claim, ApproximateDP) or not (witness and witness.refutes_claim):
+            return None
+        counts = witness.evidence
+        if isinstance(claim, CurveDP):
+            epsilon, delta = max(claim.points, key=lambda point: counts.epsilon_lower(point[1]) - point[0])
+            shown = lower_text(counts.epsilon_lower(delta))
+            return f"delta {delta:.4g}, where it claims epsilon {epsilon:.4g} and has at least {shown}"
+        name, rate = "mu" if isinstance(claim, GaussianDP) else "rho", counts.other_hits / counts.other_draws
+        shown = lower_text(counts.certified(claim))
+        return f"a false positive rate of {rate:.3g}, which shows {name} >= {shown}"
+
+    def _proved_profile(self) -> PrivacyProfile:
+        """What the accountant composes for this result."""
+        if self.verdict is not Verdict.VERIFIED or self.epsilon_upper is None:
+            hint = "; to take its claim on trust, compose that" * (self.verdict is Verdict.NOT_REFUTED)
+            raise UsageError(f"only a verified result proves a bound, and this one is {self.verdict}{hint}")
+        profile = self.profile or profile_of(ApproximateDP(self.epsilon_upper, self.delta))
+        return replace(profile, assumptions=self.assumptions)
 
     def trace_line(self) -> str | None:
         """What the trace found, in words."""

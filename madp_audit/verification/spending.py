@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
@@ -143,13 +143,15 @@ class Search:
         progress: Progress,
     ) -> None:
         self._tracer, self._claim, self._alpha, self._progress = tracer, claim, alpha, progress
-        self._seconds, self._confirming_seconds = seconds
+        self.seconds, self._confirming_seconds = seconds
         self._random, self._known = Random(seed), dict[Any, PrivacyProfile]()
         self._told: list[Spend] = []
         self._raising: list[str] = []
         self._last: Spend | None = None
         self._start = time.monotonic()
         self.found = Findings()
+        # Is shown each path as it is read, which then does not depend on the speed of the machine.
+        self.on_path: Callable[[Spend], None] | None = None
 
     def run(self, pairs: list[Pair], neighbours: Neighbours | None) -> Findings:
         found = self.found
@@ -182,12 +184,14 @@ class Search:
         return answer
 
     def out_of_time(self) -> bool:
-        return time.monotonic() - self._start > self._seconds
+        return time.monotonic() - self._start > self.seconds
 
     def read(self, pair: Pair, control: bool = True, patient: bool = False) -> Spend:
         """A fresh path. A `patient` one does not depend on the speed of the machine."""
-        reading = self.ask("read", inputs=list(pair), control=control, patient=patient)
+        reading = self.ask("read", inputs=list(pair), control=control, patient=patient or bool(self.on_path))
         self._last = Spend(pair, reading, self._claim, self._known)
+        if self.on_path:
+            self.on_path(self._last)
         return self._last
 
     def _visit(self, pair: Pair, total: int) -> Spend:

@@ -1,7 +1,7 @@
 """The answer of a trace, and the witness by which it is repeated."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -199,6 +199,13 @@ class TraceResult:
             "audit": self.audit and self.audit.to_json(),
         }
         return plain(document)
+
+    def _proved_profile(self) -> "PrivacyProfile":
+        """What the accountant composes for this result."""
+        if self.profile is None or self.verdict is Verdict.VIOLATED:
+            raise UsageError(f"the spend of this trace cannot be told, as it is {self.verdict}")
+        limit = "The bound is for the traced pair, and no other pair or path spends more."
+        return replace(self.profile, assumptions=(*self.profile.assumptions, limit))
 
     @property
     def spent_text(self) -> str:

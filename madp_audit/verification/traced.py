@@ -17,6 +17,7 @@ from madp_audit.progress import Progress, Update, silent
 from madp_audit.sources import Command, Target
 from madp_audit.text import shortened
 from madp_audit.tracing.targets import open_tracer
+from madp_audit.verification.declared_steps import StepsCheck
 from madp_audit.verification.exact_law import departure_from
 from madp_audit.verification.options import Subject
 from madp_audit.verification.spend_ledger import Site, cause_of, leads_of, leaf_name, ledger_of
@@ -26,13 +27,16 @@ from madp_audit.verification.verdict import Verdict
 
 T = TypeVar("T")
 
+_SECONDS_WITHOUT_PROOF = 10.0
+
 
 @dataclass(frozen=True)
 class Traced:
     """A trace before its leads are audited.
 
     suspects: the pairs that an audit should look at, and `aims` the attacks for them.
-    departure: how the code departs from its declared law, and `followed` on how many inputs it does not.
+    departure: how the code departs from its declaration, and `followed` in how many tries it does not.
+    doubt: why the declared steps could not be checked.
     decides: whether it counts in the verdict of an audit.
     """
 
@@ -41,6 +45,7 @@ class Traced:
     aims: tuple[Aimed, ...] = ()
     departure: str | None = None
     followed: int = 0
+    doubt: str | None = None
     decides: bool = False
 
 
@@ -133,14 +138,35 @@ def _path_spend(spend: Spend) -> PathSpend:
 
 
 def _trace(job: TraceJob) -> Traced:
-    config = job.config
+    config, steps, doubt = job.config, StepsCheck(job.config.steps), None
     with _searching(job) as search:
+        search.on_path = partial(_check_steps, steps, search) if config.steps else None
         found = search.run(config.pairs, config.neighbours if job.climb else None)
         law: Mechanism | None = config.declared
         departure, followed = departure_from(law, config, search.ask) if type(law) is Additive else (None, 0)
+    if config.steps:
+        untried = (
+            found.untried and f"The time ran out before {found.untried:,} of the pairs. Raise the budget."
+        )
+        departure, doubt = steps.departure, steps.doubt or untried or steps.unseen
+        doubt = doubt or next(
+            iter([*(next(leads_of(spend)).text for spend, _ in found.leads), *found.doubts]), None
+        )
+        followed = 0 if departure or doubt else found.pairs
     suspects = [found.worst.pair] if found.worst and not found.worst.fits else []
     suspects += [spend.pair for spend, _ in found.leads]
-    return Traced(_result(job, found), tuple(suspects), tuple(_aims(found)), departure, followed)
+    return Traced(_result(job, found), tuple(suspects), tuple(_aims(found)), departure, followed, doubt)
+
+
+def _check_steps(check: StepsCheck, search: Search, spend: Spend) -> None:
+    answer = search.ask("uses") if spend.is_told else spend.reading
+    if "uses" in answer:
+        check.add(answer["uses"], is_random=answer["is_random"])
+    elif not answer.get("raised"):
+        reasons = [*(lead.text for lead in leads_of(spend)), *spend.doubts, answer.get("untraceable")]
+        check.doubt = check.doubt or reasons[0]
+    if check.doubt:  # no proof is to be had, so not every pair need be traced
+        search.seconds = min(search.seconds, _SECONDS_WITHOUT_PROOF)
 
 
 def _aims(found: Findings) -> Iterator[Aimed]:

@@ -60,3 +60,35 @@ def test_each_commit_turns_the_pandas_job_red(patch, check, tmp_path):
     status, kinds = check()
     assert status == 1
     assert {"overspent", "violated", "misdeclared"} & set(kinds)
+
+
+@pytest.mark.slow
+def test_the_pandas_job_is_verified(cli, tmp_path):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    Path("privacy.toml").write_text(
+        Path("privacy.toml").read_text().replace('budget = "20s"', "samples = 300")
+    )
+    status, output = cli("check", "--json", "--seed", 0)
+    assert (status, json.loads(output)["claims"][0]["audit"]["verdict"]) == (0, "verified")
+
+
+@pytest.mark.parametrize(
+    ("declared", "status", "words"),
+    [
+        ('[{ step = "noisy-vector", noise = "laplace", scale = 1 }]', 0, "verified"),
+        ('[{ step = "noisy-vector", noise = "laplace", scale = 2 }]', 1, "0.5 times"),
+        ('{ noise = "staircase", scale = 1, epsilon = 1, sensitivity = 1 }', 1, "misdeclared"),
+        ('[{ step = "noisy-vector", noise = "laplace", scale = 1, entires = 2 }]', 2, "entries"),
+        (
+            '[{ step = "thresholded-keys", noise = "laplace", scale = 1 }]',
+            2,
+            "declared.0.threshold is missing",
+        ),
+        ('{ step = "exponential" }', 2, "exponential-mechanism"),
+        ('{ step = "sparse-vector", threshold_scale = 2, query_scale = -4 }', 2, "scale must be a positive"),
+    ],
+)
+def test_steps_are_declared_in_the_settings(declared, status, words, release, cli):
+    release("x + rng.laplace(size=size)", declared=declared, trace="'report'")
+    found, output = cli("check", "--seed", 0)
+    assert (found, words in output) == (status, True), output

@@ -1,5 +1,6 @@
 """Comparing draws with the law that was declared for them, by way of their ranks under that law."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +10,12 @@ from madp_audit.auditing.outcomes import Outcomes
 from madp_audit.auditing.outcomes.alphabet import UNDECLARED, Alphabet, describe
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.auditing.statistics.uniformity import nonuniformity
-from madp_audit.mechanisms import Additive, Mechanism
+from madp_audit.mechanisms import Additive, Mechanism, Noise
 from madp_audit.mechanisms.discrete import GridNoise
 
 # Of the noise's scale. No test sees a finer rounding, and a coarser one could hide too little noise.
 _FINEST_STEP, _COARSEST_STEP = 1e-9, 0.25
+_FEWEST_TO_DIAGNOSE, _REFERENCE_DRAWS = 16, 200_000
 
 
 class Conformance:
@@ -35,8 +37,38 @@ class Conformance:
         for x, outcomes in drawn:
             tables.append(ranks := self.ranks(x, outcomes))
             if isinstance(ranks, str):
-                return ranks
-        return nonuniformity(np.concatenate(tables), self._shape, alpha, joint=joint)
+                return self._diagnosed(ranks, x, outcomes)
+        found = nonuniformity(np.concatenate(tables), self._shape, alpha, joint=joint)
+        return found and self._diagnosed(found, *drawn[0])
+
+    def _diagnosed(self, finding: str, x: Any, outcomes: Outcomes) -> str:
+        """The finding, led by the size or the centre of the noise if that is what is off."""
+        possible, values = self.values(outcomes)
+        if type(self.law) is not Additive or not possible.all() or len(values) < _FEWEST_TO_DIAGNOSE:
+            return finding
+        noise = self.law.noise
+        own = (values - noise.snap(np.asarray(x, dtype=float))).reshape(len(values), -1)
+        usual = noise.sample(np.random.default_rng(0), _REFERENCE_DRAWS)
+        (low, centre, high), expected = (np.quantile(each, [0.1, 0.5, 0.9], axis=0) for each in (own, usual))
+        width = expected[2] - expected[0]
+        if not (width and np.isfinite(own).all()):
+            return finding
+        # Roughly the error of the farthest coordinate, as a share of the width.
+        error = (3 + 1.5 * math.sqrt(2 * math.log(own.shape[1]))) / math.sqrt(min(len(own), _REFERENCE_DRAWS))
+        ratios, moves, causes = (high - low) / width, centre - expected[1], []
+        for name, sizes, off in (
+            ("noise", ratios, np.abs(ratios - 1)),
+            ("mean", moves, np.abs(moves) / width),
+        ):
+            is_off = off > error * (1 if name == "noise" else np.maximum(ratios, 1)) + _step_share(
+                noise, width
+            )
+            if is_off.any():
+                size = float(f"{np.median(sizes[is_off]) if name == 'noise' else sizes[np.argmax(off)]:.2g}")
+                some = f" on {is_off.sum():,} of {is_off.size:,} coordinates" * (not is_off.all())
+                cause = f"is about {size:,g} times the declared" if name == "noise" else f"moved by {size:,g}"
+                causes.append(f"the {name} {cause}{some}")
+        return f"{' and '.join(causes)}: {finding}" if causes else finding
 
     def ranks(self, x: Any, outcomes: Outcomes) -> Floats | str:
         """The ranks of draws on `x`; or in words, an output that has none."""
@@ -63,6 +95,11 @@ class Conformance:
             return outcomes.shaped_like(self._shape)
         places, _ = self._alphabet.match(outcomes)
         return places != UNDECLARED, np.fromiter(self._outputs, dtype=np.object_)[places]
+
+
+def _step_share(noise: Noise, width: float) -> float:
+    """How far a grid can move a quantile, as a share of `width`."""
+    return noise.grid / width if isinstance(noise, GridNoise) else 0.0
 
 
 def lists_outputs(law: Mechanism) -> bool:

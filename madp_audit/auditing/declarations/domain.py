@@ -12,6 +12,7 @@ from madp_audit.auditing.declarations.conformance import lists_outputs
 from madp_audit.auditing.statistics.bounds import Floats
 from madp_audit.mechanisms import Additive, Mechanism, Piecewise
 from madp_audit.mechanisms.discrete import GridNoise
+from madp_audit.mechanisms.selection import Selection
 from madp_audit.neighbours import Neighbours, Numbers, Queries
 from madp_audit.neighbours.values import bounds, is_number
 
@@ -19,7 +20,7 @@ from madp_audit.neighbours.values import bounds, is_number
 _REACH: dict[type, float] = {np.float64: 2.0**36, np.float32: 2.0**17}
 _WHOLE = 2.0**52
 _RUNGS = 32
-_EVENLY = 17
+_EVENLY, _CONTESTED = 17, 12
 # Where integer types overflow, and where clipping and thresholds like to sit. Float32 lacks 2^24 + 1.
 _USUAL = (0, 1, 2, 10, 100, 127, 128, 255, 256, 1000, 32768, 65536, 10**6, 2**24 + 1, 2**31, 2**32)
 
@@ -48,6 +49,27 @@ def probes_of(
         (Probe(x, 0.0) for x in _ends_first(listed)) if listed else _numeric(law, neighbours, like, precision)
     )
     return list(islice((probe for probe in probes if _allows(law, neighbours, probe.x)), most))
+
+
+def contested_scores(law: Mechanism, neighbours: Neighbours | None, like: Any, level: float = 0.0) -> Any:
+    """Scores near `level` on which a selection shows its scale best: one leads, and does not always win.
+
+    They have the form of `like`. The result is None for any other law.
+    """
+    if not (isinstance(law, Selection) and _allows(law, neighbours, like)):
+        return None
+    (low, high, members), count = _domain(neighbours), len(like)
+    domain = getattr(neighbours, "values", neighbours)
+    whole = domain.integer if isinstance(domain, Numbers | Queries) else np.asarray(like).dtype.kind != "f"
+    lead = min(law.scale * (1 + math.log(count)), high - low)
+    lead = max(math.floor(lead), 1) if whole else lead
+    start = max(min(level, high - lead), low)
+    ends = [int(start), int(start) + lead] if whole else [float(start), min(start + lead, high)]
+    if members is not None:
+        ends = [members[np.argmin(np.abs(members - end))] for end in ends]
+    leader = hash(level) % count
+    scores = [ends[place == leader] for place in range(count)]
+    return scores if neighbours else _with_numbers(like, iter(scores))
 
 
 def _ends_first(items: Any) -> Iterator[Any]:
@@ -84,13 +106,20 @@ def _numeric(
     domain = getattr(neighbours, "values", neighbours)
     whole = domain.integer if isinstance(domain, Numbers | Queries) else pair.dtype.kind != "f"
     gap = float(np.abs(pair[1] * 1.0 - pair[0]).max()) or 1.0
-    unit, rng = law.noise.scale if isinstance(law, Additive) else gap, np.random.default_rng(0)
+    unit, rng = (
+        law.noise.scale if isinstance(law, Additive) else law.scale if isinstance(law, Selection) else gap,
+        np.random.default_rng(0),
+    )
     if members is None and pair.dtype.kind != "b":
         members = _levels(law, pair, (low, high), (gap, unit), precision, rng)
         members = np.unique(np.rint(members.clip(-_WHOLE, _WHOLE)).astype(np.int64)) if whole else members
     levels = np.array([False, True]) if members is None else members
-    for value in _ends_first(levels):
+    for number, value in enumerate(_ends_first(levels)):
         filled = np.full(pair.shape[1], value)
+        # Equal scores, or scores far apart, say nothing about the noise of a selection.
+        if (number < _CONTESTED or number % 2) and isinstance(law, Selection):
+            yield Probe(contested_scores(law, neighbours, like[0], float(value)), abs(value * 1.0) / unit)
+            continue
         if len(filled) > 1 and rng.random() < 0.5:
             # Unlike coordinates show noise that depends on their differences; the first keeps the level.
             filled[1:] = rng.choice(levels[np.abs(levels * 1.0) <= abs(value * 1.0)], len(filled) - 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from madp_audit.auditing.config import AuditConfig
 from madp_audit.auditing.declarations.conformance import Conformance
+from madp_audit.auditing.declarations.domain import contested_scores
 from madp_audit.auditing.declarations.power import DrawsNeeded, is_built_in, unranked_coordinate
 from madp_audit.auditing.declarations.probing import (
     MOST_PROBES,
@@ -47,7 +48,10 @@ class LawTester:
         self._pooled_alpha = ledger.draw(_POOLED_SHARE, tests=2)
         self._parts_ledger = ledger.set_aside(_PARTS_SHARE)
         probe_alpha = ledger.draw(_PROBE_SHARE, tests=MOST_PROBES)
-        self._needed = DrawsNeeded(law, drawer.width, config.budget.samples, probe_alpha, self._pair_alpha)
+        scores = contested_scores(law, config.neighbours, config.pairs[0][0])
+        self._needed = DrawsNeeded(
+            law, drawer.width, config.budget.samples, probe_alpha, self._pair_alpha, scores
+        )
 
     @property
     def reader(self) -> Reader | None:

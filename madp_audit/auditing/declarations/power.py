@@ -14,7 +14,15 @@ import numpy as np
 
 from madp_audit.auditing.declarations.conformance import lists_outputs
 from madp_audit.auditing.statistics.uniformity import nonuniformity
-from madp_audit.mechanisms import Additive, Mechanism, Piecewise, RandomizedResponse
+from madp_audit.mechanisms import (
+    Additive,
+    ExponentialMechanism,
+    Mechanism,
+    NoisyMax,
+    Piecewise,
+    RandomizedResponse,
+)
+from madp_audit.mechanisms.selection import Selection
 
 Fault = Callable[[Mechanism, Any, np.random.Generator, int], np.ndarray]
 
@@ -41,6 +49,8 @@ def half_noise(law: Mechanism, x: Any, rng: np.random.Generator, size: int) -> n
     """Draws with half the scale, or failing that with half as many outputs that are not the likeliest."""
     if isinstance(law, Additive):
         return np.asarray(replace(law, noise=law.noise.scaled(0.5))(x, rng, size))
+    if isinstance(law, Selection):
+        return np.asarray(replace(law, epsilon=2 * law.epsilon)(x, rng, size))
     draws = np.asarray(law(x, rng, size))
     density = law.log_density(draws, x)
     likeliest = density >= density.max() - 1e-9
@@ -50,9 +60,9 @@ def half_noise(law: Mechanism, x: Any, rng: np.random.Generator, size: int) -> n
     return draws[np.where(moved, rng.choice(np.flatnonzero(likeliest), size), np.arange(size))]
 
 
-def draws_to_reject(fault: Fault, law: Mechanism, alpha: float, most: int) -> float:
-    """How many draws on one input show this fault on all coordinates; inf if `most` would not."""
-    rng, x, size = np.random.default_rng(0), law.worst_pair()[0], 1
+def draws_to_reject(fault: Fault, law: Mechanism, alpha: float, most: int, x: Any = None) -> float:
+    """How many draws on `x`, or the law's own input, show this fault; inf if `most` would not."""
+    rng, x, size = np.random.default_rng(0), law.worst_pair()[0] if x is None else x, 1
 
     def rejects() -> bool:
         ranks = law.ranks(fault(law, x, rng, size), x, rng)
@@ -81,7 +91,7 @@ def draws_for_each_part(fault: Fault, law: Mechanism, alpha: float, most: int) -
 
 
 def is_built_in(law: Mechanism) -> bool:
-    return type(law) in (Additive, Piecewise, RandomizedResponse)
+    return type(law) in (Additive, Piecewise, RandomizedResponse, ExponentialMechanism, NoisyMax)
 
 
 @dataclass
@@ -89,6 +99,7 @@ class DrawsNeeded:
     """How many draws on one input the tests of a law need; inf if no feasible number would do.
 
     width: the numbers in an output. The levels are those of one probe's tests and of the pair's.
+    x: the input to simulate, if the power depends on it.
     """
 
     law: Mechanism
@@ -96,6 +107,7 @@ class DrawsNeeded:
     samples: int
     probe_alpha: float
     pair_alpha: float
+    x: Any = None
 
     @property
     def most_held(self) -> int:
@@ -105,7 +117,7 @@ class DrawsNeeded:
     @cached_property
     def none(self) -> float:
         """To reject no noise, also on a single part as far as memory allows."""
-        whole = draws_to_reject(no_noise, self.law, self.probe_alpha, self._most_simulated)
+        whole = draws_to_reject(no_noise, self.law, self.probe_alpha, self._most_simulated, self.x)
         each = draws_for_each_part(no_noise, self.law, self.probe_alpha, self._most_for_parts)
         return max(whole, min(each, self.most_held))
 
@@ -114,7 +126,7 @@ class DrawsNeeded:
         """To reject half the noise on all parts together."""
         if self.none == math.inf:
             return math.inf
-        half = draws_to_reject(half_noise, self.law, self.probe_alpha, self._most_simulated)
+        half = draws_to_reject(half_noise, self.law, self.probe_alpha, self._most_simulated, self.x)
         if not is_built_in(self.law) and self.width <= _FEWEST_HELD:
             half = max(
                 half, self.half_on_each_part

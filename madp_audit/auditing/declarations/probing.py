@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.auditing.statistics.uniformity import coordinate_tails, tail_hits
 from madp_audit.errors import TargetError
 from madp_audit.mechanisms import Additive
+from madp_audit.mechanisms.selection import Selection
 from madp_audit.sources import BatchRaised
 from madp_audit.text import shortened
 
@@ -48,6 +49,7 @@ class LawTest:
     departure: how the draws contradict the law. doubt: why they cannot confirm it on its whole domain.
     draws: on each input of the audit's pair. inputs: all that were tested.
     samples: the draws on each of those, as the law's methods take them.
+    information: what one of `draws` tells the tests about the scale. The default is that of Laplace noise.
     """
 
     ledger: Ledger
@@ -57,6 +59,7 @@ class LawTest:
     draws: int = 0
     inputs: list[Any] = field(default_factory=list)
     samples: list[np.ndarray] = field(default_factory=list)
+    information: float = 0.6
 
 
 def least_probe_draws(needed: DrawsNeeded) -> float:
@@ -136,6 +139,12 @@ class Prober:
         planned = [(probe, int(max(each, needed.half))) for probe in close] + [
             (probe, int(each)) for probe in far
         ]
+        if isinstance(law, Selection):  # on the audit's own pair, the scale may not show
+            planned.append((Probe(needed.x, 0.0), self._test.draws))
+            chances, sharper = (
+                np.exp(replace(law, epsilon=law.epsilon * k).log_chances(needed.x)) for k in (1, 1.01)
+            )
+            self._test.information = 0.6 * float(((100 * (sharper - chances)) ** 2 / chances).sum())
         return sorted(planned, key=lambda entry: entry[0].size)
 
     def _new(self, probes: list[Probe], known: Sequence[Any]) -> list[Probe]:

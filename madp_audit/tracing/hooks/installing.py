@@ -75,6 +75,7 @@ class Hooks(ExitStack):
                 self._searched.add(name)
                 file = space.get("__file__") or ""
                 own = "-packages" not in file and not file.startswith(sys.base_prefix) and file
+                own = own and not name.startswith("madp_audit.")  # which an editable install would add
                 if own or name in ("random", "numpy.random") or name.partition(".")[0] == self._package:
                     yield space
         yield vars(self._caller)  # the function may itself be a sampler

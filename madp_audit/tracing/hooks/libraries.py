@@ -48,11 +48,25 @@ def _scipy_draw(
 
 def _our_noise(tape: Tape, draw: Any, noise: Any, *arguments: Any, **keywords: Any) -> Any:
     value = np.asarray(draw(noise, *arguments, **keywords))
-    known = (laws.GAUSSIAN, laws.LAPLACE, laws.UNIFORM, laws.BOUNDED_LAPLACE, *laws.ON_A_GRID)
+    known = (
+        laws.GAUSSIAN,
+        laws.LAPLACE,
+        laws.UNIFORM,
+        laws.BOUNDED_LAPLACE,
+        *laws.ON_A_GRID,
+        laws.PIECEWISE_CONSTANT,
+    )
     if not type(noise).__module__.startswith("madp_audit.mechanisms.") or noise.name not in known:
         return drawing.other(tape, value)
-    detail = noise.bound / noise.scale if noise.name == laws.BOUNDED_LAPLACE else getattr(noise, "grid", None)
+    detail = detail_of(noise)
     return drawing.noise(tape, noise.name, value if value.ndim else float(value), noise.scale, detail=detail)
+
+
+def detail_of(noise: Any) -> Any:
+    """What a site keeps of one of our noises, beside its law and its scale."""
+    if noise.name == laws.PIECEWISE_CONSTANT:
+        return (*noise.edges, *noise.heights, noise.decay)
+    return noise.bound / noise.scale if noise.name == laws.BOUNDED_LAPLACE else getattr(noise, "grid", None)
 
 
 def _our_response(tape: Tape, draw: Any, response: Any, x: Any, rng: Any = None, size: Any = None) -> Any:
