@@ -39,7 +39,9 @@ def checked(settings, patch=None):
     if not (audit := claim["audit"]):
         return "error", "", claim["findings"]
     trace = audit["trace"]
-    said = audit["witness"]["description"] if audit["verdict"] == "violated" else audit["departure"]
+    witness, said = audit["witness"], audit["departure"]
+    if audit["verdict"] == "violated":
+        said = f"{witness['description']}; {witness.get('difference')!r}"
     said = said or trace["cause"] or f"spends {trace['epsilon_spent']:.4g}"
     return audit["verdict"], f"{time.monotonic() - start:.0f}", f"{audit['total_draws']:,}", said
 
@@ -56,18 +58,20 @@ def example():
 
 
 def libraries(folder, *only):
-    plain = (EXAMPLE / "privacy.toml").read_text().partition("declared =")[0].replace('"20s"', '"120s"')
+    plain = (EXAMPLE / "privacy.toml").read_text().partition("declared =")[0].replace('"20s"', '"60s"')
 
     def rows():
         for library, names in LIBRARIES.items():
             python, file = install(library, Path(folder).absolute()), f"on_{library.replace('-', '_')}.py"
-            for name in (name for name in names if name in only or not only):
-                settings = plain.replace(
-                    "report.py:by_country", f"{HERE.absolute()}/library_cases/{file}:{name}"
-                )
-                yield library, name.replace("_", " "), *checked(f'{settings}python = "{python}"\n')
+            # An error on an empty table would hide every other finding, so only one query is given that.
+            for name, least in [(names[0], 0), *((name, 20) for name in names)]:
+                if name in only or not only:
+                    target = f"{HERE.absolute()}/library_cases/{file}:{name}"
+                    settings = plain.replace("report.py:by_country", target)
+                    settings = settings.replace('.csv"', f'.csv", min_size = {least}')
+                    yield library, name.replace("_", " "), least, *checked(f'{settings}python = "{python}"\n')
 
-    print_table(["library", "query", "verdict", "seconds", "draws", "finding"], rows())
+    print_table(["library", "query", "fewest rows", "verdict", "seconds", "draws", "finding"], rows())
 
 
 if __name__ == "__main__":
