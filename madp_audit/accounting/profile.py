@@ -20,9 +20,11 @@ from madp_audit.claims import Claim, require_delta, require_non_negative
 from madp_audit.errors import UsageError
 from madp_audit.mechanisms.randomness import Floats
 from madp_audit.mechanisms.validation import require_count, require_numbers
+from madp_audit.presentation import Presentable
 from madp_audit.text import lower_text, upper_text
 
 TIGHT_WITHIN = 0.01
+_SHOWN_DELTAS = (1e-3, 1e-5, 1e-6, 1e-9, 0.0)
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,8 @@ class Relation(Flag):
     ANY = ADDED_OR_REMOVED | REPLACED | BLANKED
 
 
-@dataclass(frozen=True, eq=False)
-class PrivacyProfile:
+@dataclass(frozen=True, eq=False, repr=False)
+class PrivacyProfile(Presentable):
     """The whole curve delta(epsilon) of a mechanism, bounded from both sides.
 
     Get one from `account`, `compose` or `profile_of`. The curve is E[(1 - e^(epsilon - L))+] for the privacy
@@ -192,6 +194,19 @@ class PrivacyProfile:
         """
         finding = judging.refutation(self._attained, claim)
         return None if finding is None else f"On {self._pair}, {finding}."
+
+    def _brief(self) -> str:
+        delta = next((delta for delta in (0.0, 1e-6) if self.epsilon(delta) < math.inf), None)
+        if delta is None:
+            return f"delta <= {upper_text(self.delta(1.0))} at epsilon 1"
+        return f"epsilon <= {upper_text(self.epsilon(delta))} at delta {delta:g}"
+
+    def to_json(self) -> dict[str, Any]:
+        """Both bounds on epsilon at some deltas, with `advantage`, `mu`, `least_delta` and `assumptions`."""
+        bounds = {delta: self.epsilon_bounds(delta) for delta in _SHOWN_DELTAS}
+        points = [{"delta": d, "epsilon": b.upper, "epsilon_lower": b.lower} for d, b in bounds.items()]
+        document = {"kind": "profile", "format_version": 1, "points": points, "mu": self.mu()}
+        return document | {name: getattr(self, name) for name in ("advantage", "least_delta", "assumptions")}
 
     def repeated(self, times: int) -> "PrivacyProfile":
         """The profile of `times` uses, each with fresh noise."""

@@ -33,7 +33,13 @@ _MARGIN = 1 + 1e-9
 
 @built_in_profile.register
 def _noisy_vector(step: NoisyVector) -> PrivacyProfile:
-    return profile_of(step.additive)
+    profile, bound = profile_of(step.additive), f"{step.sensitivity:g}"
+    said = f"One value moves, by at most {bound},"
+    if step.entries > 1:
+        together = "each" if step.norm == "linf" else f"in {step.norm.upper()} norm"
+        said = f"Up to {step.entries:,} values move, by at most {bound} {together},"
+    rest = profile.assumptions[-1:]
+    return replace(profile, assumptions=(f"{said} under independent {step.noise}.", *rest))
 
 
 @built_in_profile.register

@@ -29,6 +29,7 @@ from madp_audit.dpsgd.checks import (
 from madp_audit.dpsgd.steps import other_steps, poisson_steps
 from madp_audit.dpsgd.watching import Probe, Run, Step, watch
 from madp_audit.errors import UsageError
+from madp_audit.progress import Progress, Update
 from madp_audit.text import lower_text, upper_text
 from madp_audit.tracing.places import short_path
 from madp_audit.verification import trace
@@ -47,8 +48,15 @@ class OpacusAudit:
     """Each check makes the runs that it needs, and adds to `_checks` or to `_notes`."""
 
     def __init__(
-        self, train: Callable[[], Any], epsilon: float | None, delta: float, alpha: float, seed: int
+        self,
+        train: Callable[[], Any],
+        epsilon: float | None,
+        delta: float,
+        alpha: float,
+        seed: int,
+        progress: Progress,
     ) -> None:
+        self._progress = progress
         self._train, self._given, self._delta, self._seed = train, epsilon, delta, seed
         self._alpha = {name: alpha * share for name, share in _SHARES.items()}
         self._checks: dict[str, Check] = {}
@@ -72,6 +80,7 @@ class OpacusAudit:
 
     def _add(self, check: Check) -> None:
         """Of two findings on one part, a fault outweighs a doubt, and a doubt a pass."""
+        self._progress(Update("checking", len(self._checks), len(_ORDER), check.name))
         rank = {1: 2, 3: 1, 0: 0}
         known = self._checks.get(check.name)
         if known is None or rank[check.verdict.exit_code] > rank[known.verdict.exit_code]:

@@ -10,6 +10,8 @@ from madp_audit.claims import ApproximateDP, require_alpha
 from madp_audit.documents import plain
 from madp_audit.dpsgd.checks import Check
 from madp_audit.errors import UsageError
+from madp_audit.presentation import Presentable
+from madp_audit.progress import Progress, shown_in_notebooks, silent
 from madp_audit.suite import DEFAULT_ALPHA, open_suites
 from madp_audit.text import exact_text, lower_text, upper_text
 from madp_audit.verification.canaries import CanaryResult
@@ -20,8 +22,8 @@ from madp_audit.verification.verdict import Verdict
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TrainingResult:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class TrainingResult(Presentable):
     """What the checks of a training found.
 
     Attributes:
@@ -79,6 +81,10 @@ class TrainingResult:
         trace, canaries = (each and each.to_json() for each in (self.trace, self.canaries))
         return plain(document | {"checks": checks, "trace": trace, "canaries": canaries})
 
+    def _brief(self) -> str:
+        failed = f", fails on {', '.join(self.failed)}" * bool(self.failed)
+        return f"{self.verdict}: {self.target} against {_claim_text(self)}{failed}"
+
     def __str__(self) -> str:
         head = f"{self.verdict}: {self.target} against {_claim_text(self)}"
         rows = [
@@ -95,6 +101,7 @@ def _claim_text(result: TrainingResult) -> str:
     return f"({upper_text(result.epsilon)}, {exact_text(result.delta)})-DP"
 
 
+@shown_in_notebooks
 def audit_opacus(
     train: Callable[[], Any],
     *,
@@ -102,6 +109,7 @@ def audit_opacus(
     epsilon: float | None = None,
     alpha: float = 0.05,
     rng: Any = None,
+    progress: Progress = silent,
 ) -> TrainingResult:
     """Check an Opacus training's clipping, noise, sampler and epsilon, with probes, the trace and canaries.
 
@@ -112,6 +120,7 @@ def audit_opacus(
         epsilon: The claimed epsilon. By default, the one that the training's `PrivacyEngine` prints.
         alpha: The chance of a false finding, in all the checks together.
         rng: A seed or a numpy Generator, for the canaries and for torch's default generator.
+        progress: A function that is called with updates.
 
     Returns:
         The verdict, and what each check saw.
@@ -141,7 +150,7 @@ def audit_opacus(
         raise UsageError("audit_opacus needs Opacus: pip install 'madp-audit[opacus]'")
     from madp_audit.dpsgd.opacus_checks import OpacusAudit
 
-    audit = OpacusAudit(train, None if epsilon is None else claim.epsilon, claim.delta, alpha, seed)
+    audit = OpacusAudit(train, None if epsilon is None else claim.epsilon, claim.delta, alpha, seed, progress)
     return TrainingResult(delta=claim.delta, alpha=alpha, seed=seed, **audit.findings())
 
 

@@ -13,7 +13,8 @@ from learners.environment import BatchedEnvironment
 from madp_audit.errors import UsageError
 from madp_audit.maldp.setups import Setup
 from madp_audit.maldp.training import Training, checked_setup, run_training
-from madp_audit.progress import Progress, Update, silent
+from madp_audit.presentation import Presentable
+from madp_audit.progress import Progress, Update, shown_in_notebooks, silent
 from madp_audit.text import aligned
 
 MAX_SETUPS = 64
@@ -42,7 +43,7 @@ def grid_of(choices: Mapping[str, Sequence[Any]]) -> list[Setup]:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Presentable):
     """What `compare` returns. It prints as a table.
 
     Attributes:
@@ -125,6 +126,10 @@ class Comparison:
         ]
         return {"kind": "comparison", "format_version": 1, "trainings": trainings}
 
+    def _brief(self) -> str:
+        count = len(self.trainings)
+        return f"{count} setting{'s' * (count > 1)} over {self.trainings[0].episodes[-1]:.3g} users"
+
     def __str__(self) -> str:
         return "\n".join([*aligned(self.table()), "", *self.notes()])
 
@@ -155,6 +160,7 @@ def _as_cell(value: Any) -> Any:
     )
 
 
+@shown_in_notebooks
 def compare(
     setups: Iterable[Setup],
     *,

@@ -26,6 +26,7 @@ from madp_audit.maldp.releases.guarantees import (
 from madp_audit.maldp.releases.pairs import moves_with_rewards
 from madp_audit.maldp.setups import JOINT_DP
 from madp_audit.maldp.training import Setup, Training
+from madp_audit.presentation import Presentable
 from madp_audit.text import upper_text
 
 EPISODES = (1, 10, 100)
@@ -63,8 +64,8 @@ class TotalCost:
     everything: PrivacyCost
 
 
-@dataclass(frozen=True)
-class PrivacyLedger:
+@dataclass(frozen=True, repr=False)
+class PrivacyLedger(Presentable):
     claim: ApproximateDP
     rewards: str
     entries: tuple[MessageCost, ...]
@@ -87,6 +88,9 @@ class PrivacyLedger:
 
     def to_json(self) -> dict[str, Any]:
         return {**asdict(self), "claim": claim_to_json(self.claim)}
+
+    def _brief(self) -> str:
+        return f"{self.claim} an episode, {self.trust} trust, {self.rewards} rewards"
 
     def __str__(self) -> str:
         totals = [[str(t.episodes), self.text(t.releases), self.text(t.everything)] for t in self.totals]

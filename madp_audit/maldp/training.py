@@ -20,7 +20,8 @@ from madp_audit.errors import UsageError
 from madp_audit.maldp.environments import as_usage_errors
 from madp_audit.maldp.setups import Setup, survey_learner
 from madp_audit.parallel import sweep
-from madp_audit.progress import Progress, Update, silent
+from madp_audit.presentation import Presentable
+from madp_audit.progress import Progress, Update, shown_in_notebooks, silent
 
 __all__ = ["Setup", "Training", "run_training"]
 
@@ -114,7 +115,7 @@ def users_to_learn(episodes: Ints, rates: Floats, level: float) -> int | None:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Training:
+class Training(Presentable):
     """What `run_training` returns: each seed's regret, and what is guaranteed. It prints as a table.
 
     Attributes:
@@ -209,6 +210,13 @@ class Training:
             "notes": self.notes,
         }
 
+    def _brief(self) -> str:
+        users, guarantee = (
+            self.episodes[-1],
+            f"{self.claim}, {self.privacy}" if self.claim else "no guarantee",
+        )
+        return f"{users:.3g} users, regret per episode {self.mean_regret[-1] / users:.3g}, {guarantee}"
+
     def __str__(self) -> str:
         error = self.standard_error
         lines = [f"{'episodes':>10}  {'mean regret':>11}  {'per episode':>11}  {'standard error':>14}"]
@@ -224,6 +232,7 @@ MAX_SEEDS = 10_000
 MAX_PLAYED_EPISODES = 10**9
 
 
+@shown_in_notebooks
 def run_training(
     setup: Setup,
     *,

@@ -85,6 +85,25 @@ def profile_chart(result: AuditResult) -> Chart:
     return Chart("Privacy profile", caption, Axis("ε", limits=(-0.04 * reach, 1.04 * reach)), y, series)
 
 
+def curve_chart(profile: PrivacyProfile | None, claim: ApproximateDP | None) -> Chart:
+    """The curve from both sides, beside a claimed point."""
+    epsilon, delta = (claim.epsilon, claim.delta) if claim else (0.0, 1e-8)
+    floor = 10.0 ** max(-300, min(-8, math.floor(math.log10(delta or 1)) - 2))
+    end = profile.epsilon(max(delta, floor)) if profile else math.inf
+    reach = min(1.3 * max(epsilon, end) if end < math.inf else 3 * max(epsilon, 1.0), 1e6) or 1.0
+    series = [Series("claimed", [epsilon], [max(delta, floor)], _POINT, "points")] * bool(claim)
+    if profile:
+        epsilons = np.union1d(np.linspace(0, reach, 21), min(end, reach) * _SHARES)
+        bounds = [profile.delta_bounds(each) for each in epsilons.tolist()]
+        upper, lower = np.maximum([[each.upper for each in bounds], [each.lower for each in bounds]], floor)
+        series += [Series("at most", epsilons, upper, PROVED), Series("at least", epsilons, lower, REFERENCE)]
+    caption = (
+        f"The noise pays for every (ε, δ) on or above the upper line. A δ below {floor:g} is drawn there."
+    )
+    x, y = Axis("ε", limits=(-0.04 * reach, 1.04 * reach)), Axis("δ", True, (floor / 2, 2.0))
+    return Chart("Privacy profile", caption, x, y, series)
+
+
 def tradeoff_chart(result: AuditResult) -> Chart:
     evidence = _evidence(result)
     series = [Series("claimed", *_allowed_errors(reference_point(result.claim)), CLAIMED)]
@@ -105,8 +124,6 @@ def _caveats(result: AuditResult) -> str:
     text = ""
     if result.witness and result.witness.on_bits:
         text += " This attack reads floating-point bits, which no proof covers."
-    if result.profile and result.departure:
-        text += " The proof is about the declared noise, which the code does not follow."
     return text
 
 

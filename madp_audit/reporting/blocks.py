@@ -47,7 +47,7 @@ class Series:
     x: ArrayLike
     y: ArrayLike
     line_style: LineStyle
-    shape: Literal["line", "marked line", "points", "tiles", "area"] = "line"
+    shape: Literal["line", "marked line", "points", "tiles", "area", "bars"] = "line"
     low: ArrayLike | None = None
     high: ArrayLike | None = None
     texts: Sequence[str] = ()

@@ -43,6 +43,23 @@ def to_svg(chart: Chart) -> str:
     return _compact(drawn.getvalue())
 
 
+def draw_on(axes: Axes | None, chart: Chart) -> Axes:
+    """Draw on the user's axis, or on a new one, in their own style."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        axes = pyplot.subplots(layout="constrained")[1]
+    with matplotlib.rc_context({"text.parse_math": False}):
+        named = {visible(series.label): _draw(axes, series) for series in chart.series}
+        named.pop("", None)
+        _scale(axes, "x", chart.x)
+        _scale(axes, "y", chart.y)
+        axes.set_title(chart.title)
+        if named:
+            axes.legend(named.values(), named.keys())
+    return axes
+
+
 def _figure(chart: Chart) -> Figure:
     # Margins come from the labels' lengths, because a layout engine would double the drawing time.
     labels = [series.label for series in chart.series if series.label]
@@ -80,6 +97,8 @@ def _draw(axes: Axes, series: Series) -> Any:
     low, high = (y if edge is None else _finite(edge) for edge in (series.low, series.high))
     if series.shape == "tiles":
         return _tiles(axes, x, y, series)
+    if series.shape == "bars":
+        return axes.barh(y, x, height=0.6, color=line_style.colour)
     if series.shape == "area":
         return axes.fill_between(
             x, low, high, facecolor=(line_style.colour, 0.2), edgecolor=line_style.colour

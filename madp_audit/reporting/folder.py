@@ -26,8 +26,8 @@ def versions() -> dict[str, str]:
 
 def reproduce_section(command: str, seeds: str) -> Section:
     listed = ", ".join(f"{name} {number}" for name, number in versions().items())
-    blocks: list[Block] = [Code(command), Paragraph(seeds, "Seed"), Paragraph(f"{listed}.", "Versions")]
-    return Section("Reproduce this report", "reproduce", blocks)
+    blocks: list[Block] = [Paragraph(seeds, "Seed"), Paragraph(f"{listed}.", "Versions")]
+    return Section("Reproduce this report", "reproduce", [Code(command), *blocks] if command else blocks)
 
 
 FORMAT_VERSION = 1

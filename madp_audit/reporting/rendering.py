@@ -16,6 +16,15 @@ HTML_SIGNATURE = '<meta name="generator" content="madp-audit">'
 
 
 def to_html(page: Page) -> str:
+    return _rendered("page.html", page=page, signature=Markup(HTML_SIGNATURE))
+
+
+def to_html_summary(badge: blocks.Badge | None, headline: str, content: Sequence[Block]) -> str:
+    """A fragment for a notebook, without plots."""
+    return _rendered("summary.html", badge=badge, headline=headline, blocks=content)
+
+
+def _rendered(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("madp_audit.reporting"),
         autoescape=True,
@@ -25,7 +34,7 @@ def to_html(page: Page) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(kind=lambda block: type(block).__name__, image=_image)
-    return environment.get_template("page.html").render(page=page, signature=Markup(HTML_SIGNATURE)) + "\n"
+    return environment.get_template(template).render(**values) + "\n"
 
 
 def _spell_out(value: Any) -> Any:

@@ -1,14 +1,15 @@
 """The page that `trace` writes with `--out`, and a trace's part of an audit's page."""
 
 import linecache
-import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from madp_audit.claims import ApproximateDP
+from madp_audit.reporting.audit_charts import curve_chart
 from madp_audit.reporting.blocks import (
-    CLAIMED,
     MEASURED,
     Axis,
     Badge,
@@ -18,7 +19,6 @@ from madp_audit.reporting.blocks import (
     Code,
     Gallery,
     Headline,
-    LineStyle,
     Link,
     Page,
     Paragraph,
@@ -28,6 +28,7 @@ from madp_audit.reporting.blocks import (
 )
 from madp_audit.reporting.folder import reproduce_section, versions, write_report
 from madp_audit.reporting.wording import at_least
+from madp_audit.text import shortened
 from madp_audit.verification import TraceResult
 from madp_audit.verification.pair_text import pair_text
 from madp_audit.verification.verdict import Verdict
@@ -47,7 +48,7 @@ _GUIDE = (
     "A site is one addition of noise. “Moved by” is how far its input differs between the two inputs, in L2 "
     "norm for Gaussian noise and in L1 norm otherwise. The share is the line's part of the privacy loss."
 )
-_MOST_ROWS, _CONTEXT_LINES, _LARGEST_DRAWN = 200, 3, 1e6
+_MOST_ROWS, _MOST_LINES_DRAWN, _CONTEXT_LINES, _LARGEST_DRAWN = 200, 12, 3, 1e6
 
 
 def write_trace_report(folder: Path | str, result: TraceResult, *, command: str) -> Path:
@@ -115,18 +116,18 @@ def _evidence(result: TraceResult) -> Iterator[Block]:
 
 
 def _charts(result: TraceResult) -> Iterator[Chart]:
-    if not (result.profile and result.epsilon_spent) or result.epsilon > _LARGEST_DRAWN:
-        return
-    floor = 10.0 ** max(-300, min(-8, math.floor(math.log10(result.delta or 1)) - 2))
-    reach = 1.3 * min(max(result.epsilon, result.profile.epsilon(max(result.delta, floor))), _LARGEST_DRAWN)
-    reach = 3 * max(result.epsilon, 1.0) if math.isinf(result.profile.epsilon(floor)) else reach
-    epsilons = np.linspace(0, reach, 61)
-    deltas = np.maximum([result.profile.delta(epsilon) for epsilon in epsilons], floor)
-    point = LineStyle(CLAIMED.colour, marker="X")
-    series = [
-        Series("traced", epsilons, deltas, MEASURED),
-        Series("claimed", [result.epsilon], [max(result.delta, floor)], point, "points"),
-    ]
-    caption = f"The noise pays for every (ε, δ) on or above the line. A δ below {floor:g} is drawn there."
-    x, y = Axis("ε", limits=(-0.04 * reach, 1.04 * reach)), Axis("δ", True, (floor / 2, 2.0))
-    yield Chart("Privacy profile of the traced pair", caption, x, y, series)
+    if result.profile and result.epsilon_spent and result.epsilon <= _LARGEST_DRAWN:
+        chart = curve_chart(result.profile, ApproximateDP(result.epsilon, result.delta))
+        yield replace(chart, title="Privacy profile of the traced pair")
+
+
+def shares_chart(result: TraceResult) -> Chart:
+    """The lines that spend most, each with its share of the loss."""
+    lines = sorted(result.lines, key=lambda line: -line.share)[:_MOST_LINES_DRAWN]
+    shares, places = [100 * line.share for line in lines], -np.arange(len(lines))
+    ticks = {float(at): shortened(line.place[-40:]) for at, line in zip(places, lines, strict=True)}
+    x, y = (
+        Axis("share of the privacy loss, %", limits=(0, 104)),
+        Axis("", limits=(-len(lines), 1), ticks=ticks),
+    )
+    return Chart(f"Spent: {result.spent_text}", "", x, y, [Series("", shares, places, MEASURED, "bars")])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import linecache
 import os
 import sys
 import sysconfig
@@ -51,6 +52,16 @@ def short_path(file: str) -> str:
     return file[len(os.getcwd()) + 1 :] if file.startswith(os.getcwd() + os.sep) else file
 
 
+def _cell_name(file: str) -> str:
+    """A notebook's cell under the name that its user sees, such as In[3]; any other file as it is."""
+    shell = sys.modules["IPython"].get_ipython() if "ipykernel" in sys.modules else None
+    named = shell and hasattr(shell.compile, "format_code_name") and shell.compile.format_code_name(file)
+    if not named or file not in linecache.cache:
+        return file
+    linecache.cache[named[1]] = linecache.cache[file]
+    return str(named[1])
+
+
 @cache
 def _has_metadata(file: str, module: str) -> bool:
     """Whether the module's top-level package lies beside the records of an installer."""
@@ -96,8 +107,9 @@ class Places:
         columns = frame.f_lasti
         if hasattr(code, "co_positions"):  # the instruction of a call changes as Python optimises it
             columns = hash(next(islice(code.co_positions(), frame.f_lasti // 2, None), None))
-        counts = self._classify(code.co_filename, frame) != _SKIPPED
-        return self._spots.setdefault(key, (code.co_filename, frame.f_lineno, columns) if counts else ())
+        file = _cell_name(code.co_filename)
+        counts = self._classify(file, frame) != _SKIPPED
+        return self._spots.setdefault(key, (file, frame.f_lineno, columns) if counts else ())
 
     def _classify(self, file: str, frame: FrameType) -> int:
         module = self._modules[file] = str(frame.f_globals.get("__name__"))

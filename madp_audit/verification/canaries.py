@@ -27,6 +27,7 @@ from madp_audit.claims import (
 )
 from madp_audit.documents import plain
 from madp_audit.errors import UsageError
+from madp_audit.presentation import Presentable
 from madp_audit.text import exact_text, lower_text, upper_text
 from madp_audit.verification import options
 from madp_audit.verification.verdict import Verdict, decide
@@ -48,8 +49,8 @@ _ASSUMPTIONS = (
 ESTIMATE_ASSUMES = "the canaries are independent and the curve is Gaussian, which DP does not promise"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class CanaryResult:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class CanaryResult(Presentable):
     """What one run's canaries show. With probability 1 - alpha, its bounds and its verdict hold at once.
 
     Attributes:
@@ -124,6 +125,9 @@ class CanaryResult:
         }
         head = {"kind": "canaries", "format_version": FORMAT_VERSION}
         return plain(head | fields | converted | {"epsilon": self.epsilon, "delta": self.delta})
+
+    def _brief(self) -> str:
+        return f"{self.verdict}: {self.canaries:,} canaries, epsilon >= {lower_text(self.epsilon_lower)}"
 
     def __str__(self) -> str:
         rows = [f"  {label:<14} {text}" for label, text in result_rows(self)]

@@ -20,6 +20,7 @@ from madp_audit.documents import require_writable_folder
 from madp_audit.errors import UsageError
 from madp_audit.neighbours import PerUser
 from madp_audit.neighbours.inputs import encode_input
+from madp_audit.progress import shown_in_notebooks
 from madp_audit.sources import Target
 from madp_audit.sources.fingerprints import digest
 from madp_audit.verification.conclusion import conclude
@@ -65,6 +66,7 @@ def _with_fields_of(
     return decorate
 
 
+@shown_in_notebooks
 @_with_fields_of(Options)
 def audit(options: Options) -> AuditResult:
     """Test a privacy claim on what a mechanism really outputs.
@@ -171,6 +173,7 @@ def _after_trace(config: AuditConfig, traced: Traced, options: Options) -> Audit
     return replace(config, pairs=[*new, *config.pairs], aims=traced.aims, budget=budget)
 
 
+@shown_in_notebooks
 @_with_fields_of(Options)
 def trace(options: Options) -> TraceResult:
     """Read a program's privacy loss from the noise that a few runs add, line by line.
@@ -270,6 +273,7 @@ def _checkpoint(path: Path, target: Target, config: AuditConfig, rng: Any) -> Ch
     return Checkpoint(path, settings, {"inputs": digest([encode_input(pairs), *declarations], [])})
 
 
+@shown_in_notebooks
 def replay(
     witness: Witness | TraceWitness | str | os.PathLike[str], mechanism: Any = None, **options: Any
 ) -> Any:

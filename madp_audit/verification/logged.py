@@ -25,7 +25,7 @@ from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.claims import GaussianDP, require_alpha
 from madp_audit.errors import UsageError
-from madp_audit.progress import Progress, silent
+from madp_audit.progress import Progress, shown_in_notebooks, silent
 from madp_audit.sources.logs import Side
 from madp_audit.text import exact_text, lower_text
 from madp_audit.verification import options
@@ -41,6 +41,7 @@ _FEW_RUNS = 5000
 _OWN_STREAM = 0x6D616470
 
 
+@shown_in_notebooks
 def audit_samples(
     first: Any,
     second: Any,

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from random import Random
 from typing import Any
@@ -20,6 +20,7 @@ from madp_audit.auditing.statistics.ledger import Ledger
 from madp_audit.claims import require_alpha
 from madp_audit.errors import TargetError, UsageError
 from madp_audit.mechanisms import Mechanism
+from madp_audit.presentation import Presentable
 from madp_audit.sources import Target
 from madp_audit.sources.flatten import flatten
 from madp_audit.tracing.targets import open_tracer
@@ -54,14 +55,25 @@ class Loss:
     sites: tuple[SiteLoss, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class PrivacyLoss:
+@dataclass(frozen=True, eq=False, repr=False)
+class PrivacyLoss(Presentable):
     """Exact, or else estimated on `cells`, with bounds that hold for all outcomes at once."""
 
     exact: bool
     cells: tuple[Loss, ...]
     _look_up: Callable[[Any], Loss] = field(repr=False)
     _traced: Callable[..., Loss] | None = field(default=None, repr=False)
+
+    def _brief(self) -> str:
+        return "exact; ask at(outcome)" if self.exact else f"estimated on {len(self.cells):,} cells"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": "loss",
+            "format_version": 1,
+            "exact": self.exact,
+            "cells": list(map(asdict, self.cells)),
+        }
 
     def at(self, outcome: Any) -> Loss:
         return self._look_up(outcome)

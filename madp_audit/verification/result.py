@@ -11,7 +11,8 @@ from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import ApproximateDP, Claim, CurveDP, GaussianDP, claim_to_json
 from madp_audit.documents import plain
 from madp_audit.errors import UsageError
-from madp_audit.text import exact_text, lower_text, upper_text
+from madp_audit.presentation import Presentable
+from madp_audit.text import exact_text, lower_text, shortened, upper_text
 from madp_audit.verification.trace_result import TraceResult
 from madp_audit.verification.verdict import Verdict
 from madp_audit.verification.witness import Witness
@@ -19,8 +20,8 @@ from madp_audit.verification.witness import Witness
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class AuditResult:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class AuditResult(Presentable):
     """What an audit found. With probability 1 - alpha, all that it concludes from the draws is true at once.
 
     Attributes:
@@ -99,6 +100,11 @@ class AuditResult:
         }
         rest["trace"] = self.trace and self.trace.to_json(sites=False)
         return plain(document | rest | {name: found and found.to_json() for name, found in witnesses.items()})
+
+    def _brief(self) -> str:
+        upper = "" if self.epsilon_upper is None else f" and <= {upper_text(self.epsilon_upper)}"
+        bounds = f"epsilon >= {lower_text(self.epsilon_lower)}{upper}"
+        return f"{self.verdict}: {shortened(self.target)} against {shortened(str(self.claim))}, {bounds}"
 
     def __str__(self) -> str:
         lines = [f"{self.verdict}: {self.target} against {self.claim}"]

@@ -9,7 +9,8 @@ from madp_audit.auditing.statistics.evidence import reference_point
 from madp_audit.claims import Claim, claim_from_json, claim_to_json
 from madp_audit.documents import plain, to_text, write_atomically
 from madp_audit.errors import UsageError
-from madp_audit.text import aligned, exact_text, upper_text
+from madp_audit.presentation import Presentable
+from madp_audit.text import aligned, exact_text, shortened, upper_text
 from madp_audit.verification.pair_text import difference, pair_text, shown
 from madp_audit.verification.spend_ledger import Lead, Site
 from madp_audit.verification.verdict import Verdict
@@ -31,7 +32,7 @@ FORMAT_VERSION = 1
 _MOST_LINES_SHOWN = 20
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TraceWitness(Replayable):
     """The pair on which a trace found too much spent. `replay` traces that pair again.
 
@@ -115,8 +116,8 @@ def load_witness(path: str | os.PathLike[str]) -> "Witness | TraceWitness":
     return kind.from_json(document, f"the witness {path}")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TraceResult:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class TraceResult(Presentable):
     """What a trace found: what the program's noise pays for, line by line.
 
     Attributes:
@@ -199,6 +200,10 @@ class TraceResult:
             "audit": self.audit and self.audit.to_json(),
         }
         return plain(document)
+
+    def _brief(self) -> str:
+        spent = "the spend cannot be told" if self.epsilon_spent is None else f"spends {self.spent_text}"
+        return f"{self.verdict}: {shortened(self.target)}, {spent}"
 
     def _proved_profile(self) -> "PrivacyProfile":
         """What the accountant composes for this result."""

@@ -17,6 +17,7 @@ from madp_audit.errors import UsageError
 from madp_audit.mechanisms import Mechanism
 from madp_audit.neighbours.inputs import decode_input, encode_input
 from madp_audit.sources import Command
+from madp_audit.text import shortened
 from madp_audit.verification.pair_text import difference, names
 
 # Version 2 is that of a trace's witness. An audit's is still written as version 1.
@@ -30,6 +31,10 @@ class Replayable:
     target: Any
     python: str | None
     folder: Path
+    description: str
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {shortened(self.description, 120)}>"
 
     def replay_command(self, path: str | os.PathLike[str]) -> list[str]:
         """The words that test this witness again from the current folder, once it is saved at `path`.
@@ -55,7 +60,7 @@ class Replayable:
         return None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Witness(Replayable):
     """The evidence of an audit: an event that is likelier on one input than on its neighbour.
 

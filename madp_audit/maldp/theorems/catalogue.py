@@ -29,7 +29,7 @@ from madp_audit.maldp.theorems.config import Experiment, ExperimentConfig
 from madp_audit.maldp.theorems.results import Theorems
 from madp_audit.maldp.theorems.statistics import LEARNT_SHARE
 from madp_audit.maldp.theorems.unsettled import withheld
-from madp_audit.progress import Progress, silent
+from madp_audit.progress import Progress, shown_in_notebooks, silent
 
 EXPERIMENTS = (
     epsilon.EXPERIMENT,
@@ -49,6 +49,7 @@ EXPERIMENTS = (
 CLAIMS = tuple(experiment.id for experiment in EXPERIMENTS)
 
 
+@shown_in_notebooks
 def run_theorems(
     *,
     quick: bool = False,

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any
 
 from madp_audit.documents import plain
+from madp_audit.presentation import Presentable
 from madp_audit.text import aligned, upper_text
 
 
@@ -119,8 +120,8 @@ class Topic:
         return all(check.control for check in self.checks)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Theorems:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Theorems(Presentable):
     topics: tuple[Topic, ...]
     method: tuple[str, ...]
     quick: bool
@@ -132,6 +133,13 @@ class Theorems:
     @property
     def checks(self) -> tuple[Check, ...]:
         return tuple(check for topic in self.topics for check in topic.checks)
+
+    def _brief(self) -> str:
+        counts = Counter(check.verdict for check in self.checks if not check.control)
+        return "of the talk's claims: " + ", ".join(f"{counts[verdict]} {verdict}" for verdict in Support)
+
+    def __str__(self) -> str:
+        return to_text(self)
 
     def to_json(self) -> dict[str, Any]:
         claims = [

@@ -43,7 +43,7 @@ def _page(comparison: Comparison, command: str) -> Page:
     first, (header, *rows) = comparison.trainings[0], comparison.table()
     blocks: list[Block] = [
         Table([title.capitalize() for title in header], rows),
-        Gallery(list(_charts(comparison))),
+        Gallery(list(regret_charts(comparison))),
         Bullets(comparison.notes(), "What is guaranteed"),
         reproduce_section(command, f"{first.seed}. The curves are also in {CSV_NAME}."),
     ]
@@ -55,7 +55,7 @@ def _page(comparison: Comparison, command: str) -> Page:
     return Page("Learning curves", summary, blocks)
 
 
-def _charts(comparison: Comparison) -> Iterator[Chart]:
+def regret_charts(comparison: Comparison) -> Iterator[Chart]:
     """A pair of charts for as many settings as there are line styles."""
     named = list(zip(comparison.labels, comparison.trainings, strict=True))
     for start in range(0, len(named), len(LINE_STYLES)):

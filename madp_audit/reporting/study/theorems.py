@@ -85,7 +85,7 @@ def _topic_section(topic: Topic) -> Section:
             Paragraph("The talk claims nothing for these settings.", "Our questions"),
             *map(_check_details, controls),
         ]
-    blocks.append(Gallery([*map(_plot_chart, topic.plots), *map(_map_chart, topic.maps)]))
+    blocks.append(Gallery([*map(plot_chart, topic.plots), *map(_map_chart, topic.maps)]))
     blocks += [Table(table.header, table.rows, table.title) for table in topic.tables]
     blocks += [Details([f"{each.title}: the numbers"], [_map_table(each)]) for each in topic.maps]
     return Section(topic.title, topic.id, [*blocks, Bullets(topic.notes)])
@@ -107,7 +107,7 @@ def _comparison_row(comparison: Comparison) -> list[Inline]:
     return [comparison.name, str(comparison.effect), predicted, *chances, Badge(comparison.verdict)]
 
 
-def _plot_chart(plot: Plot) -> Chart:
+def plot_chart(plot: Plot) -> Chart:
     grid = sorted({x for curve in plot.curves for x in curve.x})
     ticks = {x: f"{x:.3g}" for x in grid} if len(grid) <= _MOST_TICKS else None
     x, y = Axis(plot.x_label, log=plot.x_log, ticks=ticks), Axis(plot.y_label, log=plot.y_log)
