@@ -101,7 +101,7 @@ def peer():
     """Print jax-privacy's medians, each by the better of its two ways to choose a threshold."""
     from jax_privacy import auditing
 
-    for m, sigma in GAMES:
+    for m, sigma in (game for game in GAMES if game[0] <= 10**5):  # a million canaries take it minutes a seed
         found = []
         for seed in range(SEEDS):
             member, scores = game(m, sigma, seed)

@@ -124,6 +124,11 @@ class Candidate:
         """A measure that certification is all but sure to reach."""
         return max(choice.merit for choice in self._by_counts(goal, _CAUTION_CLEAR, _CAUTION_MANY))
 
+    def cautious(self, goal: Goal) -> Choice:
+        """The best event if a run of one input's draws may be luck, however long it is."""
+        caution = _CAUTION_MANY + self._extra_caution
+        return max(self._by_counts(goal, caution, caution), key=lambda choice: choice.merit)
+
     def best_for_delta(self, goal: Goal, point: ApproximateDP) -> Choice:
         """The event that should certify the largest delta at the point's epsilon, which is its merit."""
         choices = []

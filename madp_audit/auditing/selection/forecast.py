@@ -150,7 +150,8 @@ def _held_to_counts(tails: Tails, counts: NDArray[np.int64]) -> Tails:
     # The square root of a Poisson count has a standard deviation of one half.
     wrong = ~(2 * np.abs(np.sqrt(tails.hits) - np.sqrt(seen)) < _CONTRADICTED).all(axis=0)
     plain_error = np.sqrt((1 / (seen + 0.5)).sum(axis=0))
-    return Tails(np.where(wrong, seen + 1e-9, tails.hits), np.where(wrong, plain_error, tails.error))
+    # Half a hit is added, or no caution would move a count of 0, and a lucky run in a far tail would win.
+    return Tails(np.where(wrong, seen + 0.5, tails.hits), np.where(wrong, plain_error, tails.error))
 
 
 class _Linearised:

@@ -16,6 +16,8 @@ from madp_audit.auditing.statistics.evidence import reference_point
 _BACKUP_SHARE = 0.02
 BITS_SHARE = 0.03
 _BULK_SHARE = 0.4
+# A rare event that one input never gave may be luck, so a common one stands beside it.
+_RARE, _HEDGE_SHARE = 0.01, 0.2
 _MOST_BACKUPS = 2
 _SHORTLIST = 3
 _EXAMPLE_CELLS = 20_000
@@ -100,6 +102,9 @@ class PairCandidate:
         trials = [_trial(choice, goal, _BACKUP_SHARE) for choice in backups]
         main = next(candidate for candidate in real if candidate.attack.score is best.event.score)
         trials += [_trial(choice, goal, _BULK_SHARE) for choice in main.bulk() if choice.event != best.event]
+        if best.chances[0] < _RARE and not best.chances[1]:
+            hedge = max((candidate.cautious(goal) for candidate in cheap), key=lambda choice: choice.merit)
+            trials += [_trial(hedge, goal, _HEDGE_SHARE)] * (hedge.merit > 0 and hedge.chances[1] > 0)
         return [_trial(best, goal, share - sum(trial.share for trial in trials)), *trials]
 
     def law_trials(self, goal: Goal, share: float) -> list[Trial]:
