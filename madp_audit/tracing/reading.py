@@ -16,6 +16,7 @@ from madp_audit.tracing.tape import DISCRETE, INDICES
 
 # A table's outcomes that are rarer on both inputs are not worth the error of its integrals.
 _RARE = math.log(1e-13)
+_SLICE = 2**18
 
 
 def reading(path: Path, exposed: bool) -> dict[str, Any]:
@@ -118,31 +119,47 @@ def _table_term(table: OutcomeTable, upper: bool) -> dict[str, Any]:
     return term | {"slack": 0.0 if upper else table.slack}
 
 
+def _sizes(line: Line, chosen: Any, upper: bool) -> Any:
+    """How far these coordinates moved, at most or at least."""
+    gap = line.gap[chosen]
+    size = np.abs(gap) * np.asarray(line.bounds[upper], gap.dtype)
+    if upper or line.place.law in laws.ON_A_GRID:
+        return size
+    # The inputs were rounded, each in its last few digits, and a long sum in more.
+    unit = np.finfo(gap.dtype).eps
+    return np.maximum(size * (1 - max(4096 * unit, 1e-9)) - 4 * unit * np.abs(line.stream.x[chosen]), 0)
+
+
+def _gaussian_terms(line: Line, counted: Any, upper: bool) -> Iterator[dict[str, Any]]:
+    """One for each round of sampling. A training has so many coordinates that they are read in slices."""
+    totals = np.zeros(1 if line.rounds is None else line.rounds.max() + 1)
+    for start in range(0, counted.size, _SLICE):
+        chosen = start + np.flatnonzero(counted[start : start + _SLICE])
+        squares = (_sizes(line, chosen, upper) / line.stream.scale[chosen]) ** 2
+        totals += (
+            squares.sum() if line.rounds is None else np.bincount(line.rounds[chosen], squares, totals.size)
+        )
+    for number, total in enumerate(totals):
+        yield {
+            "law": laws.GAUSSIAN,
+            "shifts": [math.sqrt(total)],
+            "round": -1 if line.rounds is None else number,
+        }
+
+
 def _terms(line: Line, counted: Any, upper: bool) -> Iterator[dict[str, Any]]:
     stream, law = line.stream, line.place.law
-    chosen = np.flatnonzero(counted)
-    if not chosen.size:
+    if not counted.any():
         return
+    if law == laws.GAUSSIAN:
+        yield from _gaussian_terms(line, counted, upper)
+        return
+    chosen = np.flatnonzero(counted)
     if not line.is_additive:
         yield from _decision_terms(line, chosen, upper)
         return
-    whole = chosen.size == counted.size
-    gap, scale = (each if whole else each[chosen] for each in (line.gap, stream.scale))
-    size = np.abs(gap) * np.asarray(line.bounds[upper], gap.dtype)
-    if not upper and law not in laws.ON_A_GRID:
-        # The inputs were rounded, each in its last few digits, and a long sum in more.
-        unit = np.finfo(gap.dtype).eps
-        size = np.maximum(
-            size * (1 - max(4096 * unit, 1e-9)) - 4 * unit * np.abs(stream.x if whole else stream.x[chosen]),
-            0,
-        )
-    rounds = np.full(1, -1) if line.rounds is None else line.rounds if whole else line.rounds[chosen]
-    if law == laws.GAUSSIAN:
-        squares = (size / (abs(float(scale[0])) if stream.scale.strides == (0,) else scale)) ** 2
-        totals = [squares.sum(dtype=float)] if line.rounds is None else np.bincount(rounds, squares)
-        for number, total in enumerate(totals):
-            yield {"law": law, "shifts": [math.sqrt(total)], "round": -1 if line.rounds is None else number}
-        return
+    gap, scale, size = line.gap[chosen], stream.scale[chosen], _sizes(line, chosen, upper)
+    rounds = np.full(1, -1) if line.rounds is None else line.rounds[chosen]
     details = [site.detail for site in stream.sites]
     kinds = list(dict.fromkeys(details))
     kind = (
