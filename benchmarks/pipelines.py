@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 EXAMPLE = HERE.parent / "examples" / "pandas_job"
 LIBRARIES = {
     "pipeline-dp": ["sums_of_listed_countries", "sums_in_the_order_returned", "buyers_of_selected_countries"],
-    "smartnoise-sql": ["total", "orders_by_country", "revenue_by_country"],
+    "smartnoise-sql": ["total", "revenue_by_country", "total_per_row", "revenue_by_country_per_row"],
 }
 
 
@@ -69,6 +69,8 @@ def libraries(folder, *only):
                     target = f"{HERE.absolute()}/library_cases/{file}:{name}"
                     settings = plain.replace("report.py:by_country", target)
                     settings = settings.replace('.csv"', f'.csv", min_size = {least}')
+                    if name.endswith("per_row"):
+                        settings = settings.replace("per-user", "add-remove")
                     yield library, name.replace("_", " "), least, *checked(f'{settings}python = "{python}"\n')
 
     print_table(["library", "query", "fewest rows", "verdict", "seconds", "draws", "finding"], rows())
