@@ -56,6 +56,7 @@ def report(
     """
     design, seed = _design(locals())
     from madp_audit.maldp.study import run_study
+    from madp_audit.parallel import core_count
     from madp_audit.reporting.folder import require_report_folder
     from madp_audit.reporting.study import study_document, study_summary, write_study_report
 
@@ -74,7 +75,7 @@ def report(
     def save() -> str:
         with progress_bar() as progress:
             progress(Update("drawing the plots", 0.99, 1))
-            return f"Open {write_study_report(out or _new_run_folder(), study)}"
+            return f"Open {write_study_report(out or _new_run_folder(), study, workers or core_count())}"
 
     def show(remarks: list[str]) -> None:
         if as_json:

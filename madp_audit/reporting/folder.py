@@ -48,14 +48,16 @@ def require_report_folder(folder: Path | str) -> None:
             raise UsageError(f"{path} was not written by madp-audit; move it, or choose another folder")
 
 
-def write_report(folder: Path | str, page: Page, kind: str, content: Mapping[str, Any]) -> Path:
+def write_report(
+    folder: Path | str, page: Page, kind: str, content: Mapping[str, Any], workers: int = 1
+) -> Path:
     """Write the three files, and return the path of the page."""
     folder = Path(folder)
     require_report_folder(folder)
     texts = {
         "report.json": to_text(report_document(kind, content)),
         "report.md": to_markdown(page),
-        "index.html": to_html(page),
+        "index.html": to_html(page, workers),
     }
     try:
         with _uninterrupted(), tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as drafts:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from madp_audit.parallel import sweep
 from madp_audit.reporting import blocks
 from madp_audit.reporting.blocks import Block, Chart, Inline, Page
 from madp_audit.text import visible
@@ -15,8 +16,24 @@ from madp_audit.text import visible
 HTML_SIGNATURE = '<meta name="generator" content="madp-audit">'
 
 
-def to_html(page: Page) -> str:
-    return _rendered("page.html", page=page, signature=Markup(HTML_SIGNATURE))
+def to_html(page: Page, workers: int = 1) -> str:
+    """`workers` draw the charts, which is most of the work."""
+    from madp_audit.reporting.drawing import to_svg
+
+    charts = list(_charts_in(page.blocks))
+    images = dict(zip(map(id, charts), sweep(to_svg, charts, workers=workers), strict=True))
+    return _rendered(
+        "page.html",
+        page=page,
+        signature=Markup(HTML_SIGNATURE),
+        image=lambda chart: _image(images[id(chart)]),
+    )
+
+
+def _charts_in(content: Sequence[Block]) -> Iterator[Chart]:
+    for block in content:
+        yield from getattr(block, "charts", ())
+        yield from _charts_in(getattr(block, "blocks", ()))
 
 
 def to_html_summary(badge: blocks.Badge | None, headline: str, content: Sequence[Block]) -> str:
@@ -33,7 +50,7 @@ def _rendered(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(kind=lambda block: type(block).__name__, image=_image)
+    environment.filters.update(kind=lambda block: type(block).__name__)
     return environment.get_template(template).render(**values) + "\n"
 
 
@@ -41,11 +58,9 @@ def _spell_out(value: Any) -> Any:
     return value if isinstance(value, Markup) else visible(str(value))
 
 
-def _image(chart: Chart) -> Markup:
+def _image(svg: str) -> Markup:
     """A data URL for a single-quoted attribute. As an image, an SVG can neither run nor load anything."""
-    from madp_audit.reporting.drawing import to_svg
-
-    return Markup("data:image/svg+xml," + quote(to_svg(chart), safe=' "<>=/:;,()'))
+    return Markup("data:image/svg+xml," + quote(svg, safe=' "<>=/:;,()'))
 
 
 MARKDOWN_SIGNATURE = "<!-- written by madp-audit -->"

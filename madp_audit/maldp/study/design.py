@@ -25,7 +25,7 @@ class Effort:
 
 
 QUICK = Effort(
-    seeds=8, episodes=10**13, growth=1.5, watched_seeds=1, draws=10_000, loss_draws=5_000, bit_draws=50_000
+    seeds=8, episodes=10**13, growth=1.5, watched_seeds=1, draws=6_000, loss_draws=3_000, bit_draws=50_000
 )
 FULL = Effort(
     seeds=32,

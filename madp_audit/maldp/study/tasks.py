@@ -38,6 +38,8 @@ def run_study(
     design = design or Design()
     effort = replace(effort, seeds=design.seeds or effort.seeds, episodes=design.episodes or effort.episodes)
     chosen = learners_of(design)
+    if quick and design.is_reference:  # whose wide releases take longest, and are audited on the network too
+        chosen = [each for each in chosen if "env" not in each.choices]
     if not design.is_reference:
         # A model that some learner or audit cannot take is refused here, before any long work.
         for each in chosen:

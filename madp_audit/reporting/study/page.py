@@ -27,13 +27,13 @@ _SOURCE = (
 )
 
 
-def write_study_report(folder: Path | str, study: Study) -> Path:
+def write_study_report(folder: Path | str, study: Study, workers: int = 1) -> Path:
     """Write the page and its companions, and then the witnesses that it names."""
     witnesses = {Path(folder, name): each for row in study.rows for name, each in row.witness_files.items()}
     for path in witnesses:
         require_writable_folder(path.parent)
         require_replaceable(path)
-    page = write_report(folder, study_page(study), KIND, _content(study))
+    page = write_report(folder, study_page(study), KIND, _content(study), workers)
     for path, witness in witnesses.items():
         # Each holds a model twice, so it is not laid out for reading.
         write_atomically(path, json.dumps(witness.to_json(), separators=(",", ":")) + "\n")
