@@ -1,4 +1,14 @@
-"""Two ways to get the summed releases of the users who share one policy."""
+"""Two ways to get the summed releases of the users who share one policy.
+
+- `episodes` plays every user, who walks the environment and calls the real release code. Seeds advance
+  together. For a local MA-LDP it is the algorithm as written, with a new plan for every user, unless `growth`
+  or `batch` is given.
+- `epochs` fixes the policy for an epoch, so visits are multinomial and the summed noise is one draw. That
+  draw is exact for Gaussian and Laplace noise, and under aggregated trust. For `privunit` it is the normal
+  limit. For other noises it is exact up to 32 users (100 for the one-coordinate ones), and the normal limit
+  beyond. MA-LDP's shared rewards take 12 rounds of averaging an epoch, of which the talk's update makes 4
+  gradient rounds.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,8 +1,21 @@
 """`pooled`: one estimate for all agents, from one short vector a user.
 
-Chances and mean rewards are both linear in a few unknowns. A user sends how their moves and rewards differ
+Chances and mean rewards are both linear in a few unknowns z. A user sends how their moves and rewards differ
 from what the server expects, in those directions, summed over the steps that share them. No Gram matrix is
-sent: the server predicts it from its own estimate, and updates the unknowns as a Kalman filter does.
+sent: the server predicts it from its own estimate, and updates z as a Kalman filter does.
+
+1. The server plans on its estimate of z, with a bonus of 0.5 sqrt(1 + 0.3 ln(1 + users)) standard errors on
+   rewards and on the next value. All agents play that one joint policy.
+2. One agent, drawn without regard to the data, reports on each user. All agents see the same moves, and the
+   drawn agent's reward is an unbiased sample of the mean reward.
+3. It sends how the moves and its rewards differ from what the server expects, in the directions of z. Steps
+   are summed where the model is `stationary`. Rewards get 0.4 of the squared length, or of the L1 length.
+4. No Gram matrix is sent. The server predicts it from its own estimate, and updates z as a Kalman filter
+   does.
+5. A plan ends when the users have grown by `growth`, or sooner once it is expected to have multiplied the
+   precision by five. So a look at a doubtful action does not cost a fixed share of all users.
+
+The bonus is tuned, and no regret bound is proved for it.
 """
 
 from dataclasses import dataclass

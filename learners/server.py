@@ -1,6 +1,34 @@
 """The server's estimate of theta, and the ridge eta and radius beta of the confidence set around it.
 
 The server is given sums of releases and the public variance of their noise, and nothing else.
+
+Let v be the variance of the noise summed so far on one coordinate, L a bound on the norm of `phi_V`, S the
+known bound on the norm of theta, and R half the range of V: 1 if V is centred, else H / 2.
+
+`tuned` has eta = 1 + 3 sqrt(D v) and beta = c (sqrt(eta) S + R sqrt(D)), with c = 0.3 if V is centred and
+0.45 if not. The constants were chosen on seed 1000, which no reported figure uses. It learns sooner than
+`theory` and proves nothing: its set misses theta, and it can settle on a wrong action.
+
+`theory` holds theta for all episodes, steps and agents with chance 1 - alpha / 2, where alpha = 0.05. Give
+each step and agent two events of chance p = alpha / (4nH).
+
+1. *The noise.* Each draw has moments `E|X|^m <= m! / 2 * sigma^2 (t sigma)^(m - 2)` or is sub-Gaussian with
+   its own variance, which counts as t = 0. That is so for Gaussian and uniform noise. Laplace noise has t = 1
+   / sqrt(2), and so has bounded Laplace noise, since no symmetric log-concave law has larger moments for its
+   variance.
+2. While v <= 2^(j - 1), the matrix Bernstein inequality for martingales bounds the norms of the summed matrix
+   noise W and vector noise xi by `G = 2^((j - 1) / 2) (sqrt(2 D x) + t x)`, but for a chance of (3D + 1)
+   e^-x. Taking `x = ln((3D + 1) j (j + 1) / p)` makes these chances sum to p over all j.
+3. With eta = 2G + 1, `W + eta I` lies between (G + 1) I and (3G + 1) I, and Sigma is the noiseless matrix
+   plus that.
+4. The error is `Sigma^-1 (sum of phi_V e + xi - (W + eta I) theta)`, where e is V(s') less its mean. In the
+   norm of Sigma its last part is at most sqrt(3G + 1) S, and its middle part at most sqrt(G).
+5. *The users.* The first part is a self-normalised sum of terms in a range of 2R, so after k episodes it is
+   at most `R sqrt(D ln(1 + k L^2 / D) + 2 ln(1 / p))`, but for a chance of p.
+
+So `beta = sqrt(3G + 1) S + sqrt(G) + R sqrt(D ln(1 + k L^2 / D) + 2 ln(1 / p))`. Optimism follows by
+induction over the steps when the rewards are known. The other noises have no such derivation here, and
+`theory` refuses them.
 """
 
 import math

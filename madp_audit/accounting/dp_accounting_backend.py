@@ -1,6 +1,15 @@
 """Upper bounds from dp-accounting's own accountants, for the events that have no accounting here.
 
 Events are first flattened, checked and restated in the forms that those accountants read rightly.
+
+dp-accounting 0.6 understates the loss of some events, so they are restated or refused before it sees them:
+
+- Several Gaussian uses on one sample, with a multiplier that is no `float`, such as `2`. What dp-accounting
+  does: `RdpAccountant` counts one use. Here: Multipliers are made floats.
+- A mixture with a tiny standard deviation. What dp-accounting does: `PLDAccountant` places thresholds to
+  within an absolute 1e-6. Here: It is accounted here, at a standard deviation of 1.
+- A mixture that moves with a chance of 1e-8 or less. What dp-accounting does: `PLDAccountant` reads it as
+  still. Here: Refused below 1e-7.
 """
 
 import math

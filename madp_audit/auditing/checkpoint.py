@@ -1,4 +1,8 @@
-"""The state of a long audit on disk. It holds whole blocks only, so a resumed run counts none twice."""
+"""The state of a long audit on disk. It holds whole blocks only, so a resumed run counts none twice.
+
+`settings` holds what must not change, and `seed` the run's seed. `state` is null until the events are chosen.
+It then holds each plan with its hits at every finished look, and in the whole blocks of the next.
+"""
 
 import time
 from collections.abc import Sequence

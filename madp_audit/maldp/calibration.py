@@ -1,4 +1,15 @@
-"""How much noise the learner adds: the talk's recipe, or what one user's whole release needs."""
+"""How much noise the learner adds: the talk's recipe, or what one user's whole release needs.
+
+`exact` covers all agents and steps together, and the accountant proves it.
+
+- V is centred and scaled to [-1, 1] before it enters a release. Chances sum to 1, so planning can undo that.
+- The sensitivity is the largest distance between the releases of two trajectories, in L2 for the Gaussians
+  and L1 otherwise. It follows from `aux` by dynamic programming over pairs of states, and is rounded up by
+  under 1%.
+- With over 300 different moves at a step, twice the largest distance from a centre takes its place. That is
+  safe, but no longer tight.
+- A step at which V is constant releases nothing.
+"""
 
 import math
 from dataclasses import dataclass

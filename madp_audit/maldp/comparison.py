@@ -1,4 +1,22 @@
-"""Training several setups on the same environments, and their curves side by side."""
+"""Training several setups on the same environments, and their curves side by side.
+
+`train --json` prints a document of `kind` "training" and `format_version` 1.
+
+- `setup`, `seed`, `seeds`: What was run.
+- `episodes`: Checkpoints: twelve a decade, ending at K.
+- `mean_regret`, `standard_error`: Cumulative, over seeds; the error is null for one seed.
+- `claim`, `proved`: What is said of one release, and whether the accountant sized the noise for it.
+- `privacy`: "local DP" or "joint DP"; null without a claim.
+- `policy`: The joint actions (H, S) that the first seed's last user played.
+- `label`, `level`, `users_to_learn`: The setting's name, and the users from which the regret per episode
+  stays under the level.
+- `repaired_solves`, `notes`: Solves that needed floored eigenvalues; what is and is not guaranteed.
+- `ledger`: With `--ledger`.
+
+For several settings the `kind` is "comparison", with such a document for each in `trainings`. The CSV has a
+line for each setting and checkpoint: `setting`, `episodes`, `mean_regret`, `standard_error`,
+`regret_per_episode`, `privacy`, `proved`, `seeds`, `seed` and the fields of the setup.
+"""
 
 import csv
 import io

@@ -1,4 +1,15 @@
-"""What each step, agent and channel of a learner spends, and the total for one user."""
+"""What each step, agent and channel of a learner spends, and the total for one user.
+
+An entry is what one MA-LDP message of the last user would spend by itself: the `matrix`, the `vector` or the
+`reward` update of one agent at one step. Entries do not add up to the total, because no trajectory is the
+worst for all of them. In a model with over 1,500 moves they are looser bounds, from the range of each
+coordinate.
+
+Totals hold for any `aux`, so they also cover a user who comes back, under aggregated trust even within one
+epoch. `releases` is about what the server gets, given `aux`. `everything` adds what agents tell each other,
+and is infinite while rewards are shared without noise. Each is epsilon at the claim's delta; the JSON also
+has delta at the claim's epsilon.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,26 @@
-"""Additive noise from a scipy.stats distribution or a log density, and what is known of its shape."""
+"""Additive noise from a scipy.stats distribution or a log density, and what is known of its shape.
+
+A density may jump, as the staircase of Geng and Viswanath does. It then has no upper bound, since neither
+statement holds. Its lower bound rests on intervals and never on single points: each loss is taken from the
+less favourable side of any jump within 1.5e-11 x (|x| + shift). So a sensitivity that equals a step up to
+rounding gives the true epsilon, and one that is larger by a millionth gives twice that.
+
+Limits:
+
+- The density must be bounded. It is tabulated by adaptive quadrature, in at most 200,000 cells, out to where
+  about e^-80 of its mass is left. Without `max_slope`, no delta below about 1e-31 is proved. A staircase
+  whose steps are lower than about 0.03 has too many of them, and is refused.
+- Log densities from -746 to -700, or 690 to 760 below the peak, may come from an underflow, and are
+  discarded. So one whose peak lies between -826 and -460 is refused: add a constant to it.
+- A second peak far beyond the table, or a spike between its points, can be missed. Without `log_concave`, the
+  assumptions name the range covered.
+- Each use of an asymmetric noise may move in either direction, so its compositions are `loose`.
+- Under an L1 or L2 sensitivity, noise that is not symmetric and log-concave is accounted as Laplace noise of
+  the same slope. If it has no slope bound on the whole line, every coordinate is taken to move the whole
+  distance.
+- Different sensitivities are rounded to 12 levels, or to 8 without log-concavity.
+- The learner needs mean 0 and a finite variance.
+"""
 
 import copy
 import math

@@ -1,4 +1,26 @@
-"""The committed record of each claim as it was last accepted."""
+"""The committed record of each claim as it was last accepted.
+
+An entry has these fields:
+
+- `claim`, `floats`, `trace`, `samples`, `outputs`, `witnesses`: As in the settings.
+- `scope`: The settings' `pairs`, `neighbours` and `aux`. Without the first two, `declared` holds the declared
+  sensitivity, or `mechanism` that of an `Additive` target or the values of a `RandomizedResponse`.
+- `waiver`, `verdict`: Whether the claim had a waiver, and the search's verdict.
+- `effort`: The limits `samples`, `seconds` and `alpha`, and the `draws` per input that they gave.
+- `epsilon_upper`: The accounted epsilon, rounded up, or null.
+- `leak`: `pair`, `event`, `description`, and `hits` and `other_hits` out of `draws`; or null.
+- `spends`: For each traced `pair`, the most `epsilon` and the `least` of its paths, and the `law`, `scale`
+  and `shift` of its `lines`. With a base table, `pair` is only a hash.
+- `other_leaks`: The further events of a waived claim. `epsilon` and `on_bits` say what each was chosen for.
+- `snapshot`: `scores`, and under `inputs` each one's `shape`, and for each score its `cuts` and the `counts`
+  between them; or null.
+
+A baseline of format version 1 opens as it is. Its entries have `claim`, `scope`, `floats`, `samples`,
+`epsilon_upper` and `leak` only, and are reported as outdated until an update fills in the rest. Till then the
+check sees a rise of the leak, outputs that moved or lost the event's numbers, and fewer samples. It cannot
+see a larger spend, a further part beside the old ones, a smaller alpha or budget, a lost `verified`, or the
+growth of a waived leak under a declaration.
+"""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,12 @@
-"""How a claim's settings, its accounted epsilon and its verdict differ from the baseline's."""
+"""How a claim's settings, its accounted epsilon and its verdict differ from the baseline's.
+
+A bound from counting the declared `outputs` is random, so near the claim it verifies some runs and not
+others. Losing it fails the check if the settings ask for more or draw less, if there is no bound at all, or
+if the outputs provably changed. Losing the proof of a declared law always fails. Under unchanged settings the
+check first audits once more, with twice the baseline's draws up to 200,000 and no limit on time, so that a
+busy machine does not fail it. That audit takes the baseline's share of alpha, which such a claim does not
+use.
+"""
 
 import math
 from collections.abc import Iterator

@@ -171,7 +171,9 @@ class ClaimCheck:
         if before is None:
             yield from [_NEW] * self._stands
             return
-        yield from changed_settings(before, now) + changed_account(before, now)
+        yield from changed_settings(before, now)
+        if not audit.departure:  # which is reported itself, and leaves no bound to compare
+            yield from changed_account(before, now)
         yield from self._witnesses_left_behind(before)
         if self.result.has(*BREACHES):
             return

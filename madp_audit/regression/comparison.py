@@ -1,4 +1,31 @@
-"""Measuring a claim's outputs for the baseline, and comparing today's with them."""
+"""Measuring a claim's outputs for the baseline, and comparing today's with them.
+
+A lower bound on epsilon cannot be compared with an earlier one: either may be far below the truth. So the
+baseline keeps one pair, one event, and how often the event happened on fresh draws from each input, with
+chances p and q. The event is the one with the largest advantage p - q. A check counts the same event again.
+It fails if an exact lower bound on today's advantage exceeds an exact upper bound on the baseline's. The
+baseline's own sampling error is thereby paid for, and is kept small by drawing it four times as often. A
+check draws at most a million times per input for this.
+
+The baseline also keeps a snapshot of the outputs: their shape, and histograms of the event's score and of up
+to eight numbers. It covers the pair, up to 200 inputs from `pairs`, and six that `neighbours` suggests.
+Numbers that drift, such as a request number or a date, are left out. Fisher's exact test compares each count
+with today's. Only if that proves a change is the event chosen anew, on fresh draws, and its advantage
+compared with the baseline's. So shifted or rescaled outputs pass with the same noise and fail with less, and
+luck in the choosing cannot fail unchanged code.
+
+The tests share the baseline's quarter of alpha:
+
+- The advantage of a stored event rose: 50%.
+- The chance of a stored event changed: 10%.
+- A part of the shape changed: 20%.
+- A cell of a histogram changed: 20%.
+
+A larger leak that moves none of these counts is found only once it breaks the claim. A claim that a declared
+law verifies needs no stored draws: the code is tested against the law, and the accounted epsilon is compared
+to six digits. The baseline cannot record the neighbours of a `Mechanism` class of your own, so give such a
+claim `pairs` to hold them fixed.
+"""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,11 @@
-"""How hard a check looks at a claim, and whether it looks less hard than its baseline did."""
+"""How hard a check looks at a claim, and whether it looks less hard than its baseline did.
+
+The check fails if the settings are worth less than three quarters of the baseline's draws. A smaller `alpha`
+counts as fewer draws, in the ratio of ln(100 / alpha), so more samples can pay for it. Less time is no loss
+while it is enough for all the `samples`. Under an unchanged `budget`, the comparison makes up for a slower
+machine by taking up to 16 times as many draws as the search had. The check fails only if the search got under
+a 64th of the baseline's draws, or of a million.
+"""
 
 import math
 from typing import Annotated

@@ -1,4 +1,17 @@
-"""Choosing the events whose leaks a baseline keeps. A poor choice costs power only."""
+"""Choosing the events whose leaks a baseline keeps. A poor choice costs power only.
+
+A waiver covers the leak that the baseline holds, with or without a declaration. Since no violation fails such
+a claim, the baseline watches more:
+
+- Beside the advantage, it keeps the events with the largest p - e^epsilon q at the claimed epsilon, and at 1
+  and 3 above it. They show a leak that is rare but gives much away. With `floats = "fail"` a second set may
+  read float bits.
+- The snapshot has up to 16 numbers, the sum, the extremes and the lowest bit, and 64 suggested inputs.
+- The search does not stop at the first violation, so that it finds the worst pair.
+
+An advantage that is all but 1 cannot be seen to rise. There the check fails on any change of the outputs,
+unless the advantage fell or the noise only spread out.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -2,6 +2,12 @@
 
 A part is a column, a key or a kind of exception. Its name is the one that witnesses store, so it keeps its
 meaning from release to release. Where parts are too many to list, each count of numbers is a part too.
+
+Types, the order of keys and the wording of a text are not parts. The check fails if the odds of a part at
+least doubled, as those of a new one do, or if a part that most outputs had is gone. The test is exact, so a
+shape that is random does not fail it. A part must turn up in about 20 of today's draws, which are a quarter
+of `samples` on the pair and at most 25,000. Any other change in how often a part turns up has the event
+chosen anew.
 """
 
 import re

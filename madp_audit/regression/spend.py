@@ -1,4 +1,11 @@
-"""What the trace saw a claim's noise spend when the baseline was taken, and whether it spends more now."""
+"""What the trace saw a claim's noise spend when the baseline was taken, and whether it spends more now.
+
+Unless `trace = "skip"`, the baseline keeps what the trace saw on the pair that spends most and on up to seven
+others. A check traces them again, and fails if one spends over 0.5% more. As a spend may depend on earlier
+noise, the baseline keeps the most of 12 paths, and the check fails only if each of m fresh paths is above
+that. On unchanged code that has a chance of 1 / C(12 + m, m), which sets m. The search starts on the pairs of
+the saved witnesses of traces.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence

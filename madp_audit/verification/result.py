@@ -165,7 +165,8 @@ class AuditResult(Presentable):
         if traced is None:
             return None
         if traced.verdict is Verdict.NOT_REFUTED:
-            return f"spends {traced.spent_text}"
+            is_partial = (traced.epsilon_spent or 0.0) < self.epsilon_lower
+            return f"spends {traced.spent_text}" + " on the paths tried, but the draws show more" * is_partial
         if traced.verdict is Verdict.INCONCLUSIVE:
             return f"cannot be told: {traced.cause}"
         counted = "" if self.verdict.exit_code == 1 else ", not counted in the verdict"

@@ -125,7 +125,7 @@ def test_a_mechanism_of_your_own_is_accounted_by_its_parts():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: profile_of(Laplace(1)), "no Mechanism"),
+        (lambda: profile_of(Laplace(1)), "no mechanism"),
         (lambda: claim_of(1.0), "a claim is"),
         (lambda: account(Laplace(1), 1, times=0), "times must be"),
         (lambda: account(Laplace(1), [1, 1], times=10**12), "past the limit"),

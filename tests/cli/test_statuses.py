@@ -111,6 +111,7 @@ def test_workers_start_and_print_in_a_program_without_streams(process):
     assert process("work.py", "closed", "closed").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_witness_that_cannot_be_saved_loses_neither_the_result_nor_the_older_file(run, fill_disk_for):
     run(f"{LEAK} --witness leak.json")
     before = files()
@@ -177,6 +178,7 @@ def test_a_check_that_cannot_save_its_witness_or_baseline_says_so(run, fill_disk
     assert (status, "No space left" in out, list(files())) == (2, True, [Path("privacy.toml")])
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_cannot_be_saved_does_not_end_the_audit(run, fill_disk_for, monkeypatch):
     monkeypatch.setattr("madp_audit.auditing.checkpoint._SECONDS_BETWEEN_SAVES", 0)
     fill_disk_for(".json")

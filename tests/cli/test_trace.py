@@ -25,6 +25,7 @@ def cli(run):
     return lambda *words: run(shlex.join(words))
 
 
+@pytest.mark.slow
 def test_a_trace_names_the_line_writes_a_page_and_replays(cli):
     status, out, _ = cli("trace", "release.py:total", *CLAIM, "--witness", "w.json", "--out", "page")
     assert status == 1
@@ -42,6 +43,7 @@ def test_a_trace_names_the_line_writes_a_page_and_replays(cli):
     assert Path("w.json").read_text() == saved
 
 
+@pytest.mark.slow
 def test_a_lead_is_certified_by_an_audit(cli):
     words = ("--epsilon", "1", "--pair", "[1, 9]", "[1]", "--witness", "w.json", "--out", "page", "--json")
     status, out, _ = cli("trace", "release.py:mean", *words)
@@ -50,6 +52,7 @@ def test_a_lead_is_certified_by_an_audit(cli):
     assert json.loads(Path("w.json").read_text())["epsilon_lower"] > 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("policy", "status"), [("fail", 1), ("report", 3), ("skip", 3)])
 def test_verify_counts_the_trace_as_it_is_told(cli, policy, status):
     words = ("--trace", policy, "--samples", "2000", "--witness", "w.json", "--out", "page")

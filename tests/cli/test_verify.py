@@ -27,6 +27,7 @@ def test_a_violation_exits_1_with_a_witness_that_the_printed_line_replays(run):
     assert (status, sorted(json.loads(out)["witness"]["pair"])) == (1, [-1, 0])
 
 
+@pytest.mark.slow
 def test_a_run_that_finds_nothing_keeps_the_saved_leak(run):
     run("verify truncated-laplace --witness w.json --seed 0")
     before = Path("w.json").read_text()

@@ -116,6 +116,7 @@ def clipped_rows(frame, rng):
     return frame["spend"].clip(0, 50).sum() + rng.laplace(scale=50)
 
 
+@pytest.mark.slow
 def test_a_witness_shows_the_difference_first_and_replays_with_its_dtypes(tmp_path):
     base = awkward()
     found = madp_audit.trace(clipped_rows, epsilon=1, neighbours=PerUser(base=base), budget=1, rng=0)

@@ -26,6 +26,7 @@ def test_one_percent_more_goes_red_and_names_the_line(release, accept, check, cl
     assert check() == (0, [])
 
 
+@pytest.mark.slow
 def test_the_line_that_rose_is_named_and_not_the_one_that_spends_most(release, accept, cli):
     release(two_lines(10.0, 1.0), **WIDE)
     accept()
@@ -59,6 +60,7 @@ def test_turning_the_trace_down_is_a_loosening(release, accept, check, before, n
     assert check() == (1, ["loosened"])
 
 
+@pytest.mark.slow
 def test_a_spend_that_depends_on_earlier_noise_raises_no_alarm(release, accept, check):
     release(
         "(y := x + rng.laplace(scale=4.0), x * np.cos(y) + rng.laplace(scale=4.0))", samples=1000, trace=None
@@ -76,6 +78,7 @@ def test_enough_paths_confirm_a_rise(alpha):
     assert all_on_top(paths_to_confirm(alpha)) <= alpha < all_on_top(paths_to_confirm(alpha) - 1)
 
 
+@pytest.mark.slow
 def test_overspending_fails_saves_a_witness_and_is_never_accepted(release, check, cli):
     release("x + rng.normal(scale=0.6)", **WIDE)
     assert check("--update-baseline") == (1, ["overspent"])
@@ -93,6 +96,7 @@ def test_overspending_is_only_reported_by_default(release, check):
     assert check() == (0, ["traced", "outdated_baseline"])
 
 
+@pytest.mark.slow
 def test_the_search_starts_on_the_pair_of_a_saved_witness(release, check):
     rare = "x * (1 + (x == 0.123)) * 10 + rng.normal(scale=7.0)"
     domain = "{ kind = 'local', values = { low = -0.5, high = 0.5 } }"

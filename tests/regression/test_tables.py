@@ -23,6 +23,7 @@ def job(cli):
     return job
 
 
+@pytest.mark.slow
 def test_the_baseline_holds_no_row_of_the_table_and_still_sees_a_larger_spend(job, accept, check):
     job()
     assert accept()["a"]["spends"]
@@ -42,6 +43,7 @@ def test_a_new_table_is_compared_by_the_largest_spend(job, accept, check):
     assert check()[0] == 1
 
 
+@pytest.mark.slow
 def test_git_ignores_a_witness_with_rows_of_the_table(job, cli):
     job(bound=5000)
     status, output = cli("check", "--json", "--seed", 0)

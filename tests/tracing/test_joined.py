@@ -66,6 +66,7 @@ def test_a_lead_that_is_not_certified_keeps_a_pass_back():
     assert "scale of the noise" in found["fail"].notes[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_climbs_to_a_pair_that_no_first_guess_has(seed):
     def per_value(values, rng):

@@ -25,6 +25,7 @@ def test_correct_code_is_not_accused(name):
     assert (found.epsilon_spent is None) == (found.verdict == "inconclusive") == bool(found.cause)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAULTY)
 def test_faulty_code_fails_and_its_place_is_named(name):
     case = FAULTY[name]

@@ -44,6 +44,7 @@ def checked(code, steps, neighbours=VISITS, delta=1e-6, search=False):
     return audit(code, epsilon=1, delta=delta, **inputs, declared=steps, samples=200, **OPTIONS)
 
 
+@pytest.mark.slow
 def test_a_correct_pipeline_is_verified_and_says_what_it_assumed():
     result = checked(visitors, compose(*KEYS), search=True)
     assert (result.verdict, round(result.epsilon_upper, 3)) == ("verified", 1.0)
@@ -51,6 +52,7 @@ def test_a_correct_pipeline_is_verified_and_says_what_it_assumed():
     assert "follows its declared steps on every pair" in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
@@ -97,6 +99,7 @@ def favourite(votes, rng, way, sharpness=1.0):
     return int(winner), len(votes) + float(staircase(0.5).sample(rng))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "step"),
     [
@@ -154,6 +157,7 @@ def by_inversion(scores, rng, size, epsilon=1.0, cap=math.inf):
 SCORES = Queries(4, norm="linf", low=0, high=100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variant", "verdict"),
     [({}, "verified"), ({"epsilon": 1.1}, "misdeclared"), ({"cap": 50}, "misdeclared")],
@@ -197,6 +201,7 @@ def test_a_staircase_is_tested_against_its_declared_steps(code, epsilon, verdict
     assert audit(code, epsilon=epsilon, declared=law, samples=50_000, **OPTIONS).verdict == verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "words"),
     [

@@ -89,10 +89,12 @@ def test_the_gaussian_scale_only_just_meets_its_claim():
     assert delta(GAUSSIAN_SCALE) <= 1e-5 < delta(GAUSSIAN_SCALE - 1e-4)
 
 
-def test_the_manual_lists_each_entry_with_its_claim_and_truth():
-    manual = (Path(__file__).parents[2] / "docs" / "zoo.md").read_text().partition("## Measured")[0]
-    listed = re.findall(r"^\| `(.+?)` \| .+? \| (.+?) \|.* (yes|no) \|$", manual, re.MULTILINE)
-    assert {name: (claim, true) for name, claim, true in listed} == {
-        name: (f"{entry.claim.epsilon:g}, {entry.claim.delta:g}", "no" if entry.broken else "yes")
-        for name, entry in TARGETS.items()
+def test_the_manual_lists_each_entry_and_whether_it_is_broken():
+    docs = Path(__file__).parents[2] / "docs"
+    correct, broken = (docs / "verifying.md").read_text().partition("**Correct:**")[2].split("**Broken:**")
+    listed = {name: text is broken for text in (correct, broken) for name in re.findall("`(.+?)`", text)}
+    suite = (docs / "benchmarks.md").read_text().partition("## The DP-Sniper suite")[2].partition("\n## ")[0]
+    listed |= {
+        name: word == "violated" for name, word in re.findall(r"^\| `(.+?)` .* (\w+) \|$", suite, re.M)
     }
+    assert listed == {name: entry.broken for name, entry in TARGETS.items()}

@@ -1,4 +1,24 @@
-"""Attacks on the parts of an outcome that have no column: the depths of a text, and places in a container."""
+"""Attacks on the parts of an outcome that have no column: the depths of a text, and places in a container.
+
+The audit compares the inputs at every part below, and attacks those that differ.
+
+- A character or number, counted from either end: `number 4000 in y < 1`.
+- A word, counted from either end or within its line: `the code of character 1 of word 251 in y < 116`.
+- A field of JSON, CSV or a repr, under its line, keys and places: `number 1 in the field [0][0]["rows"][30]
+  in y >= 4`.
+- What follows a word: `number 1 in the text after 'age' in y < 40.5`.
+- A bit of a whole number that is written in decimal: `the code of character 251 of the reversed binary form
+  of long integer 1 in y < 49`.
+- A string of up to 10 characters, wherever it stands: `the text of y holds 'alic'`.
+- The smallest and largest number, and the sum: `the largest number written in y >= 797`.
+
+Keys are text too. Where keys or lengths change from draw to draw, values are also compared by their places
+from either end, and keys by their order.
+
+Every part is compared, but on fewer draws the longer the output is: from 2,000 on each input down to 24. A
+secret in clear is found at any length. A faint or rare leak in one part of a long text may not be, so numbers
+are audited with more power as an array than as text. Nothing is decompressed or decrypted.
+"""
 
 import math
 from collections import Counter

@@ -1,4 +1,35 @@
-"""The families of attacks, from which attacks are fitted and stored scores are read back."""
+"""The families of attacks, from which attacks are fitted and stored scores are read back.
+
+What each finds:
+
+- One number, length, key, type or exception: Wrong scales, support edges, rare outcomes.
+- Minimum, maximum, sum, order and counts of values; remainders: Leaks through order, membership or a lattice.
+- Counts of a value that one input repeats: A true answer or a record that is passed through now and then.
+- Counts of equal rows, in any order: Synthetic data and shuffled reports.
+- Single bits of whole numbers and bytes: Packed bit vectors.
+- Frequency tables over forms and binned columns: Discrete outputs, ratios that are not monotone.
+- Per-coordinate Laplace or Gaussian scores, pooled by empirical Bayes: Many small shifts or changes of scale.
+- Fisher's discriminant, and the same scores after decorrelation: Shared noise, running sums.
+- The extreme eigenvalues of a square array, also after subtracting the matrix at which one input's outputs
+  end: Noise that is positive definite, such as Wishart noise on a covariance.
+- Differences between numbers whose noise is correlated at some lag, with all arrays in a row: Layers that
+  share noise, also if scaled, of other shapes or flattened.
+- A projection on a dense, sparse or low-rank estimate of the change of mean: A gradient with too little
+  noise.
+- Boosted trees: Other joint structure.
+- The declared likelihood ratio: The best event, if the declaration is true.
+- The lowest set bit, the exponent and the sign: Float leaks.
+
+Most fitted attacks learn from half of the selection draws and are rated on the other half. Projections and
+differences learn from all of them and are rated by cross-validation, because the error of their direction is
+what limits them. With n selection draws on each input, a dense change in d numbers shows only once its length
+is about 2 (2d / n)^(1/4) standard deviations of the noise or more. A sparse or low-rank change shows sooner.
+The matrix at which outputs end is fitted exactly up to 24 rows, and roughly beyond that.
+
+A number that follows the order of the calls, such as a counter, is attacked alone or against other such
+numbers. Sums, tables, trees and summaries leave it out, since its later values lie outside all that they were
+fitted on.
+"""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any

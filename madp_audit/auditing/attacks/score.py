@@ -1,4 +1,34 @@
-"""A score turns each outcome into one number. It is plain data, so a witness can store it."""
+"""A score turns each outcome into one number. It is plain data, so a witness can store it.
+
+A stored `score` has one of these kinds. `features` and `of` hold further scores.
+
+- `column`. Fields: `name`. Value: A number in the output, such as `y[2]` or `len(y)`.
+- `fact`. Fields: `name`. Value: 1 if a statement such as `y has the key 'a'` is true.
+- `summary`, `occurrences`. Fields: `name`, `without`; `value`. Value: A summary of all the output's numbers
+  but those named in `without`; how many equal `value`.
+- `rows`. Fields: `fields`, `values`. Value: How many rows of a table have these values. A field has `*` for
+  the row, as in `y[*]['age']`.
+- `eigenvalue`. Fields: `path`, `shape`, `order`, `index`, `largest`, `reference`. Value: The smallest or
+  largest eigenvalue of the symmetric part of a matrix in an array, less `reference`.
+- `projection`. Fields: `arrays`, `weights`, `offset`. Value: With v the numbers of `arrays` (paths and
+  shapes) in a row: `weights` times v less `offset`, clipped to [-8, 8].
+- `differences`. Fields: `arrays`, `lag`, `places`, `ratios`, `weights`, `offset`. Value: The same for
+  v[`places` + `lag`] - `ratios` * v[`places`].
+- `spread`. Fields: `path`, `shape`. Value: The standard deviation of an array.
+- `flag`. Fields: `of`, `place`. Value: The binary digit of a whole number that is worth 2^`place`.
+- `residue`. Fields: `of`, `modulus`. Value: A remainder.
+- `bits`. Fields: `of`, `part`. Value: The lowest set bit, the exponent or the sign.
+- `linear`. Fields: `features`, `weights`, `centre`, `low`, `high`, `power`, `mixing`. Value: A weighted sum
+  of clipped features.
+- `pooled`. Fields: `features`, `edges`, `steps`. Value: One step function, summed over the features.
+- `table`. Fields: `features`, `edges`, `forms`, `cells`, `values`. Value: The value of the output's cell.
+- `trees`. Fields: `features`, `trees`. Value: A sum of decision trees.
+- `aimed`. Fields: `width`, `positions`, `weights`, `centre`, `name`. Value: For a trace's lead: a weighted
+  sum of some of an output's `width` numbers, or of their squared distances from `centre`.
+- `attack`. Fields: `of`. Value: That score, on what the user's own attack returns. Replay needs the attack
+  again.
+- `declared-loss`. Value: The declared log likelihood ratio. Replay needs the declaration again.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

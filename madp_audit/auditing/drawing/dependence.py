@@ -3,6 +3,16 @@
 Independent draws are equally likely in any order. So however skewed their law, a run of them equals a given
 run with a chance of at most one over the number of its distinct orders. The other two tests only decide how
 the target is called, so they may be approximate.
+
+A constant output is a valid point mass. A generator that is seeded once at import looks sound to one process,
+and an output that hardly varies cannot show a repeat.
+
+A number that follows the order of the calls breaks the assumption of independence: one input's draws would
+have other request numbers than its neighbour's. Selection looks for a number that keeps rising, or stays on
+one side of its median. It then starts again with single calls in a random order, so that both inputs get a
+random half of the request numbers. Certification does that in any case after a replay, a resume or a short
+selection. Otherwise the inputs take turns in blocks, in a balanced random order. Other state between calls,
+such as a cache of earlier answers, is not detected.
 """
 
 import hashlib

@@ -1,4 +1,27 @@
-"""The differences between two surveyed logs that may be no leak, and how sure that is."""
+"""The differences between two surveyed logs that may be no leak, and how sure that is.
+
+- Missing values. Examples: Empty, `nan`, `NA`, `null`, `None`, an absent key. Reconciled as: NaN, or no key.
+- Types. Examples: `True`, `TRUE`, `yes`, `1`, `1.0`, `"1"`; bytes and text; the keys `1` and `"1"`, or `Sum`
+  and `sum`. Reconciled as: Floats; text.
+- Accents. Examples: `u-umlaut` as one character (NFC) and as two (NFD), in text and in keys. Reconciled as:
+  NFC.
+- Shapes. Examples: `x` and `[x]`; list, tuple and array; the order of keys. Reconciled as: `x`; lists; sorted
+  keys.
+- Precision. Examples: `%.2f` and `%.3f`, `%g` and `repr`, float32 and float64, int and float. Reconciled as:
+  The coarser of the two, also for the float bits.
+
+Different formats (CSV and `.npy`) or kinds of object (a list and an array) explain all but precision. Two
+files explain a different word for a missing value. Arrays explain the types of their numbers, since one NaN
+changes those for all rows. Files never tell `1` from `1.0`, nor a JSON number from the same in quotes.
+
+What no writer does is never reconciled: missing values on one side only or at another rate, a type or shape
+that a side has in only some of its rows, or one exact answer against noisy ones. Two lists that hold one
+number throughout, as `1` and as `1.0`, differ too. Named fields on one side against bare numbers on the other
+are refused.
+
+The coarser writer may have rounded ties either way, or cut digits off. `violated` has to hold on each of
+those readings, and if only cutting off saves the claim, the logs are refused.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,20 @@
-"""Fields that count the rows or say when they were written. Those tell two logs apart without any leak."""
+"""Fields that count the rows or say when they were written. Those tell two logs apart without any leak.
+
+A request number or a timestamp tells two logs apart without any leak. A column, field, attribute or list item
+that is one of these is left out and named in a note, as long as another remains:
+
+- whole numbers, also in text such as `req-17`, that lie too close together never to repeat by chance, in any
+  order;
+- numbers that rise or fall with the rows more steadily than sorted draws can;
+- dates, times, seconds since 1970, or values under a name such as `ts` or `id`, that advance evenly with the
+  rows.
+
+Whether a row has the field is still audited, and so is any text that varies beside a counter. A field that
+only may be a counter, as an output by which the log is sorted may, is audited both ways. If the claim is
+broken only with it, the logs are refused. JSON text and a line such as `req-17: 3.2` are taken apart, so a
+counter may stand in one text with the output. An object is audited as a copy whose counter is 0, so its class
+and its properties still count.
+"""
 
 from collections.abc import Callable
 from enum import IntEnum

@@ -1,4 +1,13 @@
-"""Logs in which nearly every run failed. They look alike, whatever the mechanism would have released."""
+"""Logs in which nearly every run failed. They look alike, whatever the mechanism would have released.
+
+If 90% or more of either side's rows are missing values or errors, the result is `inconclusive` unless the
+claim is broken. An error is an exception, text such as `ERROR` or `#DIV/0!`, other text in a field of
+numbers, or a filled `error` field. In a log with a row for each key, a run that released no key has not
+failed.
+
+Two logs that hold one and the same text in every row, counters aside, are `inconclusive` too, since that text
+may be an error in any words.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,10 @@
-"""Exact confidence bounds on a binomial chance."""
+"""Exact confidence bounds on a binomial chance.
+
+The limits come from Boost's incomplete beta function, which SciPy has in both tails from 1.12 on. Its inverse
+can be far off or NaN, so each limit is checked with the forward function, and found by bisection if it fails.
+The forward function's own error reaches 2e-4 of the tail at trillions of draws, which moving each limit
+outwards by 1e-9 of itself covers.
+"""
 
 from typing import Any
 

@@ -54,6 +54,7 @@ class ReleaseAuditor:
         trace = "skip" if scope.one_agent else "report"
         result = self._audit(release, release.worst_pair(), draws, floats=floats, trace=trace)
         covered = f"It holds for each of {len(self.users)} users taken from all stages of real training runs."
+        is_plotted = scope == ALL_AGENTS and not self.learner.brief
         talk, repairs = self.learner.claim, self.learner.repairs
         return Row(
             id=talk.id
@@ -68,7 +69,7 @@ class ReleaseAuditor:
             repairs=repairs.id if repairs else None,
             episode=user.episode,
             attained=self._attained(release) if isinstance(release, NoisyRelease) else None,
-            loss=compare_losses(release, self.effort.loss_draws, self.rng) if scope == ALL_AGENTS else None,
+            loss=compare_losses(release, self.effort.loss_draws, self.rng) if is_plotted else None,
             witnesses=self._witnesses(result, "release", user, pair.agents),
         )
 

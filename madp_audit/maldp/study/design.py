@@ -25,7 +25,7 @@ class Effort:
 
 
 QUICK = Effort(
-    seeds=8, episodes=10**13, growth=1.5, watched_seeds=1, draws=6_000, loss_draws=3_000, bit_draws=50_000
+    seeds=8, episodes=10**13, growth=1.5, watched_seeds=1, draws=5_000, loss_draws=2_000, bit_draws=30_000
 )
 FULL = Effort(
     seeds=32,
@@ -79,6 +79,7 @@ class LearnerSpec:
     repairs: the claim whose failure it mends; `remedy` then completes the advice "Use ...".
     ours: whether it is one of this project's learners, which stands for no claim of the talk.
     bits: whether its noise is also audited alone, with outputs read as bit patterns.
+    brief: whether it gets only the row for all agents, without plots of c(o).
     """
 
     name: str
@@ -89,6 +90,7 @@ class LearnerSpec:
     bits: bool = False
     reward_messages: bool = False
     ours: bool = False
+    brief: bool = False
     design: Design = field(default_factory=Design)
 
     @property
@@ -97,9 +99,9 @@ class LearnerSpec:
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
-        if self.claim:
+        if self.claim and not self.brief:
             return ALL_AGENTS, ONE_AGENT, ONE_COMPONENT
-        return (ALL_AGENTS,) if self.repairs or self.ours else ()
+        return (ALL_AGENTS,) if self.claim or self.repairs or self.ours else ()
 
     @property
     def reward_scopes(self) -> tuple[Scope, ...]:
@@ -160,6 +162,12 @@ LEARNERS = (
     *(_ours(learner, "local", env="riverswim", rewards="public") for learner in ("pooled", "ldp-obi")),
     LearnerSpec("No noise", _exact("none")),
 )
+
+
+def quick_learners() -> list[LearnerSpec]:
+    """Those of the quick report: none on RiverSwim, and only the `textbook` ones in every scope."""
+    chosen = (each for each in LEARNERS if "env" not in each.choices)
+    return [replace(each, brief=each.setup.calibration != "textbook") for each in chosen]
 
 
 def learners_of(design: Design) -> list[LearnerSpec]:

@@ -1,4 +1,37 @@
-"""What the study found: a row for each audited claim in each setting, gathered by learner."""
+"""What the study found: a row for each audited claim in each setting, gathered by learner.
+
+The keys of report.json follow.
+
+Infinity is the string `"inf"`, and a bound that does not exist is `null`.
+
+- `kind`, `format_version`, `generator`: `"report"`, 1, `"madp-audit"`.
+- `command`, `seed`, `alpha`, `design`, `effort`, `versions`: What reproduces it.
+- `claims`: The audited rows, then the theorem checks. Each has `id`, `setting` and `verdict`.
+- `learners`: `name`, `setup`, `privacy`, `regret_per_episode` (`episodes`, `mean`, `low`, `high`, `level`),
+  `episodes_to_learn`, `ledger`, `reward_readout`.
+- `theorems`: The document of `madp-audit theorems --json`.
+
+An audited row also has:
+
+- `learner`, `scope`, `episode`: What was audited, and whose `aux` it was.
+- `source`: "talk" for a claim of the talk, and else "ours".
+- `repairs`: The `id` of the claim that it repairs, or `null`.
+- `epsilon`, `delta`: The claim.
+- `epsilon_upper`, `delta_upper`: Proved for every pair of neighbours.
+- `epsilon_traced`: What the traced noise pays for on the audited pair, or `null`.
+- `epsilon_lower`, `delta_lower`, `float_epsilon_lower`: Certified from the draws.
+- `attained`: The accountant's lower bounds for the audited pair: `epsilon`, `delta`, and `revealing`, the
+  chance of an infinite loss.
+- `audit`: The audit as `verify --json` prints it, but for the witness's fitted score and the trace's lines.
+- `witnesses`: The files that replay it.
+- `loss`: The data of the c(o) plots.
+
+The ids of audited rows are `gaussian-privacy`, `laplace-privacy`, `uniform-privacy`,
+`bounded-laplace-privacy`, `reward-sharing-privacy` and `finite-precision`. Repairs are
+`bounded-laplace-repair`, `reward-sharing-repair` and `finite-precision-repair`; that of uniform noise is its
+`exact` calibration. `finite-precision-control` is unbounded float noise. Our learners have `pooled-privacy`,
+`ldp-obi-privacy` and, under aggregated trust, `ma-ldp-privacy`.
+"""
 
 import re
 from dataclasses import asdict, dataclass, field
@@ -63,7 +96,9 @@ class Row:
     @property
     def epsilon_traced(self) -> float | None:
         """What the noise that the code drew pays for on the audited pair; None if that is not known."""
-        return self.result.trace.epsilon_spent if self.result.trace else None
+        spent = self.result.trace.epsilon_spent if self.result.trace else None
+        # Where a random coordinate is sent, the traced paths may have missed the worst.
+        return spent if spent is not None and spent >= self.result.epsilon_lower else None
 
     def to_json(self) -> dict[str, Any]:
         result = self.result

@@ -15,7 +15,7 @@ from madp_audit.maldp.ledger import build_ledger
 from madp_audit.maldp.releases.sharing import read_out
 from madp_audit.maldp.releases.trained import trained_release
 from madp_audit.maldp.study.audits import ReleaseAuditor
-from madp_audit.maldp.study.design import FULL, QUICK, Effort, LearnerSpec, learners_of
+from madp_audit.maldp.study.design import FULL, QUICK, Effort, LearnerSpec, learners_of, quick_learners
 from madp_audit.maldp.study.regret import run_learner
 from madp_audit.maldp.study.results import LearnerResult, Study
 from madp_audit.maldp.theorems import run_theorems
@@ -37,9 +37,7 @@ def run_study(
     alpha, effort = _require_alpha(alpha), QUICK if quick else FULL
     design = design or Design()
     effort = replace(effort, seeds=design.seeds or effort.seeds, episodes=design.episodes or effort.episodes)
-    chosen = learners_of(design)
-    if quick and design.is_reference:  # whose wide releases take longest, and are audited on the network too
-        chosen = [each for each in chosen if "env" not in each.choices]
+    chosen = quick_learners() if quick and design.is_reference else learners_of(design)
     if not design.is_reference:
         # A model that some learner or audit cannot take is refused here, before any long work.
         for each in chosen:

@@ -1,4 +1,16 @@
-"""Which column is which. A wrong guess could invent a leak or hide one, so an unclear case is an error."""
+"""Which column is which. A wrong guess could invent a leak or hide one, so an unclear case is an error.
+
+A role is guessed from the usual names (`dataset`, `trial`, `group`, `output` and the like) or when only one
+column can have it. A column that may be bookkeeping, such as `true_count`, `elapsedMs` or one of timestamps
+out of order, stops the guess and asks for `--value`: auditing it would invent a leak. Two files that each
+seem to hold both sides are refused, and so are two arrays of which one may name the side. Check the notes for
+a guess that these rules let through.
+
+A guess leaves out the columns beside one named `value`, and those named like `id` or `index`. Unless such a
+column counts the rows, holds rising times or UUIDs, or is constant, the log passes only if it also passes
+with that column. Otherwise it is refused (exit 2) and `--value` is asked for. Giving `--value` spares that
+second audit.
+"""
 
 import math
 from collections.abc import Collection, Sequence
