@@ -1,6 +1,7 @@
 """Models and environments from plain tables of chances and rewards, and from Gymnasium's `P`."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -134,7 +135,7 @@ def from_gymnasium(env: Any, *, horizon: int | None = None, kernels: ArrayLike |
 
     An action's reward is its mean over the moves. If an episode can end in a state that is not absorbing,
     one more state is added for the steps after its end. If a reward lies outside [0, 1], all are shifted and
-    scaled to that range, with the 0 that is paid after the end.
+    scaled to that range, with the 0 that is paid after the end, and a warning gives the factor.
 
     Args:
         env: What `gymnasium.make` returns.
@@ -177,6 +178,8 @@ def _read_moves(table: Any, horizon: int) -> tuple[Floats, Floats]:
     low, high = min(0, *paid), max(0, *paid)
     if low < 0 or high > 1:
         rewards = (rewards - low) / (high - low)
+        text = f"Rewards from {low:g} to {high:g} were mapped to [0, 1], so regret counts in {high - low:g}s."
+        warnings.warn(f"{text} Choose the level that counts as learnt with that in mind.", stacklevel=3)
     return chances[:kept, :, :kept], rewards[:kept].clip(0, 1)
 
 

@@ -1,5 +1,6 @@
 """The audit of an Opacus training in one call, and its result. Only the call needs torch."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from importlib.util import find_spec
@@ -183,6 +184,8 @@ def assert_opacus_private(train: Callable[[], Any], *, delta: float, **options: 
         cells = [str(result.verdict), _claim_text(result), lower, "-", "-", "-"]
         own_alpha = result.alpha if "alpha" in options else 0.0
         suite.rows.append({"test": suite.test or "(collection)", "cells": cells, "own_alpha": own_alpha})
+    for note in () if result.verdict.exit_code else result.notes:  # or a pass would hide what it skipped
+        warnings.warn(note, stacklevel=2)
     if result.verdict.exit_code:
         again = f"\nRun again with: pytest --madp-seed {suite.seed}" if suite else ""
         raise AssertionError(f"{result}{again}")

@@ -125,9 +125,8 @@ class ClaimCheck:
             yield Finding(Kind.TRACED, f'{_overspending(audit)} With trace = "fail", that fails the check.')
         if audit.verdict.exit_code == 1:
             cause = _cause(audit) + " A saved witness shows it." * self.result.replayed
-            cause += " Its witness holds rows of the base table: do not commit it." * bool(
-                self._settings.table
-            )
+            if self._settings.table and audit.verdict is not Verdict.MISDECLARED:
+                cause += " Its witness holds rows of the base table: do not commit it."
             yield (
                 Finding(Kind.WAIVED, f"{waiver} ({cause})") if waiver else Finding(Kind(audit.verdict), cause)
             )

@@ -49,6 +49,8 @@ def headline(check: CheckResult) -> str:
 
 def closing_remarks(check: CheckResult) -> list[str]:
     remarks = [f"The chance of any false alarm is at most {check.alpha:g}. Repeat with --seed {check.seed}."]
+    if any(claim.audit and claim.audit.verdict == "verified" for claim in check.claims):
+        remarks.append("A verified claim rests on assumptions, which --out and --json list.")
     if check.baseline_updated:
         remarks.append(f"Wrote {check.baseline}; commit it.")
     elif check.has_changes:
@@ -65,8 +67,10 @@ def details(claim: ClaimResult) -> str:
 
 
 def _evidence(claim: ClaimResult) -> str:
-    if claim.audit is None or not claim.audit.verdict.exit_code or claim.status == "waived":
+    if claim.audit is None or claim.status == "waived":
         return ""
+    if not claim.audit.verdict.exit_code:
+        return "\n".join(f"note: {text}" for text in claim.audit.notes)
     return f"{claim.audit}\nReplay: {claim.replay_command}" if claim.replay_command else str(claim.audit)
 
 

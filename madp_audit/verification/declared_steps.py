@@ -154,6 +154,10 @@ class _Budget:
         text = f"moves a value by {shift:.6g}, where the declared sensitivity is {most:.6g}"
         if shift <= most:
             text = f"moves {count:,} value{'s' * (count > 1)}, which is more than the declared steps pay for"
+        if shift <= most and len(numbers) == 1 and count <= (vector := vectors[numbers[0]]).entries:
+            size = _size(vector, use["shifts"])
+            if size > most:
+                text = f"moves by {size:.6g} in {vector.norm.upper()} norm, where {most:.6g} is declared"
         # Under one norm for several values, another sharing might fit.
         settled = shift > most or len(numbers) == 1 or all(each.norm == "linf" for each in vectors.values())
         raise _Unpaid(use, text, certain=settled and not self._is_unsure)
@@ -236,9 +240,12 @@ class _Budget:
         return shaped
 
 
+def _size(vector: NoisyVector, shifts: list[float]) -> float:
+    return float(np.linalg.norm(shifts, {"linf": np.inf, "l1": 1, "l2": 2}[vector.norm]))
+
+
 def _holds(vector: NoisyVector, shifts: list[float]) -> bool:
-    size = float(np.linalg.norm(shifts, {"linf": np.inf, "l1": 1, "l2": 2}[vector.norm]))
-    return len(shifts) <= vector.entries and size <= vector.sensitivity
+    return len(shifts) <= vector.entries and _size(vector, shifts) <= vector.sensitivity
 
 
 def _same_shape(declared: Any, seen: Any) -> bool:

@@ -254,3 +254,16 @@ def test_noise_in_other_units_or_in_shares_is_not_accused():
     for code in (in_other_units, in_shares):
         asked = {"epsilon": 1, "delta": 1e-6, "pairs": [(0, 1)], "samples": 2000}
         assert audit(code, declared=[NoisyVector(Gaussian(5.0))], **asked, **OPTIONS).verdict.exit_code == 0
+
+
+def test_a_departure_under_a_norm_gives_the_size_in_that_norm():
+    step, pair = NoisyVector(Laplace(2.0), 2, entries=3, norm="l1"), ([0, 0, 0], [1, 1, 1])
+    result = audit(
+        lambda x, rng: x + rng.laplace(scale=2.0, size=3),
+        epsilon=2,
+        pairs=[pair],
+        declared=step,
+        samples=200,
+        **OPTIONS,
+    )
+    assert "moves by 3 in L1 norm, where 2 is declared" in result.departure

@@ -10,14 +10,19 @@ from madp_audit.maldp.theorems.results import Check, Support
 
 REASON = "At this effort its verdict would depend on the seed, so none is given."
 
-AT_ANY_EFFORT: set[tuple[str, str]] = set()
+AT_ANY_EFFORT = {
+    *(("sublinear-regret", f"{noise}, textbook, joint rule") for noise in ("laplace", "bounded-laplace")),
+    ("sublinear-regret", "no noise, exact, max-min rule"),
+    *(("regret-orders", f"in {variable}") for variable in ("H", "d")),
+    *(("action-rule", setting) for setting in ("no noise, exact", "gaussian, textbook")),
+}
 IF_QUICK = {
     ("gaussian-vs-laplace", "textbook, delta 0.1, all dimensions and horizons"),
     *(
         ("sublinear-regret", f"{noise}, exact, joint rule")
         for noise in ("gaussian", "laplace", "uniform at delta 0.1", "bounded-laplace")
     ),
-    *(("regret-orders", f"in {variable}") for variable in ("1/epsilon", "H", "d")),
+    ("regret-orders", "in 1/epsilon"),
     ("agent-scaling", "in n"),
     ("bounded-laplace-regret", "on a par for gamma <= 1, epsilon 1"),
     ("bounded-laplace-regret", "lower for gamma > 1, epsilon 500"),

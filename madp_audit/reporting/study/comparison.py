@@ -14,6 +14,7 @@ from madp_audit.reporting.folder import reproduce_section, versions, write_repor
 from madp_audit.reporting.wording import count_text
 
 CSV_NAME = "regret.csv"
+_FEWEST_FOR_BANDS = 4
 _CSV_START = b"setting,episodes,mean_regret,"
 
 
@@ -62,7 +63,8 @@ def regret_charts(comparison: Comparison) -> Iterator[Chart]:
         for title, per_episode in (("Regret per episode so far", True), ("Cumulative regret", False)):
             series = []
             for (label, each), line_style in zip(named[start:], LINE_STYLES, strict=False):
-                users, error = each.episodes, each.standard_error
+                users = each.episodes
+                error = each.standard_error if len(each.regret) >= _FEWEST_FOR_BANDS else None
                 divisor = users if per_episode else 1
                 mean = each.mean_regret / divisor
                 # On the log scale the band stays positive.
@@ -71,7 +73,7 @@ def regret_charts(comparison: Comparison) -> Iterator[Chart]:
                 series.append(
                     Series(label, users, mean, line_style, "marked line", mean / factor, mean * factor)
                 )
-            caption = "Lower is better. Means over seeds, with 95% bands."
+            caption = "Lower is better. Means over seeds, with 95% bands from four seeds on."
             yield Chart(
                 title, caption, Axis("episodes (users)", log=True), Axis(title.lower(), log=True), series
             )
