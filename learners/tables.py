@@ -178,8 +178,8 @@ def _read_moves(table: Any, horizon: int) -> tuple[Floats, Floats]:
     low, high = min(0, *paid), max(0, *paid)
     if low < 0 or high > 1:
         rewards = (rewards - low) / (high - low)
-        text = f"Rewards from {low:g} to {high:g} were mapped to [0, 1], so regret counts in {high - low:g}s."
-        warnings.warn(f"{text} Choose the level that counts as learnt with that in mind.", stacklevel=3)
+        text = f"Rewards from {low:g} to {high:g} were mapped to [0, 1]."
+        warnings.warn(f"{text} Regret, and the level that counts as learnt, are on that scale.", stacklevel=3)
     return chances[:kept, :, :kept], rewards[:kept].clip(0, 1)
 
 
