@@ -78,10 +78,13 @@ def _stretch(path: Path, changed: Any) -> float | None:
 
 def examine(path: Path) -> None:
     """Look at the sites themselves for leads."""
-    for line in path.lines:
-        if line.is_additive and (lead := _scale_lead(path, line) or _unprotected(line)):
-            path.leads.append(lead)
+    path.leads += at_sites(path)
     _find_shared(path)
+
+
+def at_sites(path: Path) -> list[Lead]:
+    found = (_scale_lead(path, line) or _unprotected(line) for line in path.lines if line.is_additive)
+    return [lead for lead in found if lead]
 
 
 def _scale_lead(path: Path, line: Line) -> Lead | None:

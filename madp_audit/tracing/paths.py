@@ -159,6 +159,8 @@ class Path:
     # Terms that count from below only, for noisy values of which the output shows a part.
     partial: list[tuple[Place, dict[str, Any]]] = field(default_factory=list)
     compared: bool = False
+    # The path that spends most of those that rare draws led to, if it spends more than this one.
+    costliest: Path | None = None
 
     def script(self, run: Run | None = None, *, noisy: bool = True) -> Script:
         """Repeats `run`, or the first run. Without `noisy` it repeats the noise and not the noisy values."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from madp_audit.tracing import laws
+from madp_audit.tracing import laws, leads
 from madp_audit.tracing.paths import BYPASS, SEED, SHARED, Lead, Line, Path
 from madp_audit.tracing.places import Place
 from madp_audit.tracing.program import Run, differs
@@ -194,13 +195,23 @@ def _leaks(path: Path, place: Place, noisy: dict[Place, Any]) -> bool:
         )
         path.leads.append(Lead(BYPASS, text, place, explained=lines is None))
         return True
+    if lines is None:
+        return False
+    rare = replace(path, first=first, second=second, lines=lines, costliest=None)
+    if found := leads.at_sites(rare):
+        path.leads.append(replace(found[0], text=f"After a rare draw at {place}: {found[0].text}"))
+        return True
+    if _cost(lines) <= 1.01 * _cost((path.costliest or path).lines):
+        return False
     known = {line.place for line in path.lines}
-    new = [line for line in lines or () if line.place not in known and line.is_additive and line.moved.any()]
-    if new and _cost(lines or []) > 1.01 * _cost(path.lines):
+    if new := [line for line in lines if line.place not in known and line.is_additive and line.moved.any()]:
         path.doubts.append(
             f"A rare draw at {place} leads to {new[0].place}, on a path that spends more. Audit the outputs."
         )
         return True
+    # Where sites count through a table or a sample, their plain sum says too much.
+    if not (path.tables or path.samples) and all(line.counted is None for line in path.lines):
+        path.costliest = rare
     return False
 
 

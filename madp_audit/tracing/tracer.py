@@ -53,10 +53,12 @@ class Tracer:
         return reading(self.path, exposed=True)
 
     def _strain(self) -> dict[str, Any]:
-        """The last path again, if rare draws bring out leads or doubts."""
-        assert self.path
-        straining.strain(self.path)
-        return reading(self.path, exposed=False) if self.path.leads or self.path.doubts else {"doubts": []}
+        """The last path again if rare draws bring out leads or doubts, or a rare one that spends more."""
+        path = self.path
+        assert path
+        straining.strain(path)
+        telling = path if path.leads or path.doubts else path.costliest
+        return reading(telling, exposed=False) if telling else {"doubts": []}
 
     def _uses(self) -> dict[str, Any]:
         """What the lines of the last path do, and whether other draws decide what moves."""

@@ -298,6 +298,11 @@ class Search:
             strained = Spend(worst.pair, self.ask("strain"), self._claim, self._known)
             if not strained.is_told:
                 self._noted(strained)
+            elif "upper" in strained.reading and not strained.fits:
+                self.found.doubts.append(
+                    f"Rare draws lead to a path that spends epsilon {strained.epsilon:.3g}. Whether it is "
+                    "rare enough for the claim cannot be told. Audit the outputs."
+                )
 
     def _judge(self) -> None:
         doubts: list[str] = []

@@ -39,3 +39,29 @@ def test_a_fault_that_is_hard_to_see_does_not_pass(name):
     case = FAULTY[name]
     found = traced(case)
     assert found.verdict == case.verdict if case.verdict else found.verdict != "not_refuted", found
+
+
+ON_A_RARE_BRANCH = {
+    "no noise": lambda x, rng: x + rng.laplace() * rng.binomial(1, 0.9999),
+    "less noise": lambda x, rng: x + rng.laplace(0, 0.01 if rng.random() < 1e-4 else 1),
+    "a larger value": lambda x, rng: x * rng.choice([1, 50], p=[0.9999, 0.0001]) + rng.laplace(),
+    "a scale from the data": lambda x, rng: x + rng.laplace(0, 1 + x * (rng.random() < 1e-4)),
+    "less noise after a far draw": lambda x, rng: (
+        first := x + rng.laplace(0, 2),
+        x + rng.laplace(0, 0.1 if first > 20 else 2),
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("fault", ON_A_RARE_BRANCH)
+def test_a_line_that_spends_more_on_a_rare_branch_does_not_pass(fault, seed):
+    found = trace(ON_A_RARE_BRANCH[fault], pairs=[(0.0, 1.0)], epsilon=1, samples=100, workers=1, rng=seed)
+    assert found.verdict == "inconclusive", found
+
+
+def test_a_rare_branch_that_spends_more_but_keeps_to_the_claim_passes():
+    def usually_wider(x, rng):
+        return x + rng.laplace(0, 1 if rng.random() < 1e-4 else 3)
+
+    assert trace(usually_wider, pairs=[(0.0, 1.0)], epsilon=1, workers=1, rng=0).verdict == "not_refuted"
