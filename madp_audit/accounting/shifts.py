@@ -76,7 +76,8 @@ def exact_sum(values: Floats, upper: bool) -> Fraction:
 def _pure(
     noise: Noise, shifts: Floats, upper: bool, law: Callable[[float], PrivacyLoss]
 ) -> tuple[Composition, ...]:
-    rho = math.fsum((shifts / noise.scale) ** 2) / 2  # Bun and Steinke (2016): eps-DP is (eps^2 / 2)-zCDP
+    with np.errstate(over="ignore"):  # an infinite rho is still a bound
+        rho = math.fsum((shifts / noise.scale) ** 2) / 2  # Bun and Steinke (2016): eps-DP is (eps^2 / 2)-zCDP
     largest = exact_sum(shifts, upper) / Fraction(noise.scale)
     return (Composition(upper, _losses(shifts, upper, law), largest, rho=rho),)
 

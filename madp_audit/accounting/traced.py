@@ -169,7 +169,8 @@ def _table(term: Term, own: str, other: str, upper: bool) -> Composition:
         return Composition(upper, infinity_mass=chances.ALWAYS)
     infinity_mass = chances.from_log(log_total(log_p[possible & ~finite]), upper)
     losses = log_p[finite] - log_q[finite]
-    atoms = Atoms.of(losses - np.abs(losses) * (1 - kept), log_p[finite] - log_total(log_p[finite]))
+    with np.errstate(over="ignore"):  # inputs at the ends of the floats
+        atoms = Atoms.of(losses - np.abs(losses) * (1 - kept), log_p[finite] - log_total(log_p[finite]))
     if not np.any(np.abs(losses) > 1e-15):
         return Composition(upper, infinity_mass=infinity_mass * Decimal(kept))
     largest = None if term.get("unbounded") and upper else Fraction(float(f"{atoms.losses[-1]:.13g}"))

@@ -10,7 +10,7 @@ import pytest
 
 from madp_audit import Verdict
 from madp_audit.auditing.drawing.jobs import Stream
-from madp_audit.regression import leak, runner, shape, snapshot
+from madp_audit.regression import claim_check, leak, runner, shape, snapshot
 
 ALPHA = 1e-6
 LEAKY = "np.c_[x + rng.laplace(0, 0.2, size), np.zeros((size, 4))]"
@@ -53,9 +53,11 @@ def test_the_shares_of_alpha_add_up_to_alpha(release, accept, check, spent):
             file.with_name(name).write_text(json.dumps(witness))
     spent.clear()
     assert check() == (0, ["waived", "waived"])
-    shares = {"search": 1 / 2, "replays": 1 / 4, "rises": 1 / 8, "moves": 1 / 40, "cells": 1 / 20}
+    shares = {"search": 1 / 2, "replays": 1 / 5, "rises": 1 / 8, "moves": 1 / 40, "cells": 1 / 20}
     assert {kind: spent[kind] / ALPHA for kind in shares} == pytest.approx(shares)
     assert 0.8 / 20 < spent["parts"] / ALPHA <= 1 / 20
+    # What is left is for confirming a traced spend that rose.
+    assert sum(spent.values()) / ALPHA + claim_check._SPEND_SHARE <= 1
 
 
 @pytest.mark.slow

@@ -54,15 +54,17 @@ def test_the_printed_document_is_the_stored_one(run):
         assert not any(str(place) in file.read_text() for file in run.folder.rglob("*.*"))
 
 
-def test_each_noise_has_a_row_for_each_calibration_and_scope(run):
+def test_each_noise_has_a_row_for_each_calibration_and_the_textbook_one_in_each_scope(run):
     rows = {(row["id"], row["setting"].split(", ", 1)[-1]) for row in run.json["claims"]}
     assert len({(row["id"], row["setting"]) for row in run.json["claims"]}) == len(run.json["claims"])
     for noise in ("gaussian", "laplace", "uniform", "bounded-laplace"):
-        wanted = {
-            (f"{noise}-privacy", f"{kind}, {scope}") for kind in ("textbook", "exact") for scope in SCOPES
-        }
-        assert wanted <= rows
+        settings = ["exact, all agents", *(f"textbook, {scope}" for scope in SCOPES)]
+        assert {(f"{noise}-privacy", setting) for setting in settings} <= rows
     assert "consensus" in {name for name, _ in rows}
+
+
+def test_the_full_report_has_each_of_the_talks_claims_in_each_scope():
+    assert [len(each.scopes) for each in design.LEARNERS if each.claim] == [len(SCOPES)] * 8
 
 
 def test_one_alpha_covers_all_rows(run):

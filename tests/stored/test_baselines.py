@@ -89,4 +89,5 @@ def test_version_2_opens_whole_and_passes_on_its_code(tmp_path):
     stored = json.loads((tmp_path / BASELINE).read_text())["claims"]
     for name, entry in read_baseline(tmp_path / BASELINE).items():
         assert entry.model_dump(exclude_unset=True) == stored[name]
-    assert check(tmp_path) == (0, {"waived"})
+    # These entries hold no traced spend, which an update would add.
+    assert check(tmp_path) == (0, {"waived", "outdated_baseline"})
