@@ -16,6 +16,7 @@ from madp_audit.tracing.program import Run, differs
 from madp_audit.tracing.tape import DISCRETE, INDICES, Script
 
 _SECONDS, _MOST_RUNGS, _MIXED, _MOST_WINNERS, _FAR = 0.02, 32, 4, 6, 20.0
+_LOG_SURE, _FEW_REPEATS, _MOST_REPEATS, _REPEAT_SECONDS = math.log(1e-8), 4, 10_000, 2.0
 # How many scales out a draw goes with a chance of about this, which most deltas do not cover.
 _RARE, _REACH = 1e-7, {laws.LAPLACE: 14.0, laws.DISCRETE_LAPLACE: 14.0, **dict.fromkeys(laws.BELLS, 5.0)}
 
@@ -29,6 +30,7 @@ def strain(path: Path) -> None:
         )
     _find_twins(path)
     _check_seeds(path)
+    _check_coarse_draws(path)
     if not path.program.affords(2, _SECONDS) or path.leads:
         return
     if place := inspected(path):
@@ -128,6 +130,29 @@ def _check_seeds(path: Path) -> None:
     elif not run.equals(path.first):
         text = f"The output depends on the seed of the noise drawn at {derived[0]}."
         path.leads.append(Lead(SEED, text, derived[0], explained=True))
+
+
+def _check_coarse_draws(path: Path) -> None:
+    """Draws with few outcomes repeat by chance too, so a fixed seed shows only in many runs."""
+    moved = {line.place for line in path.lines if line.moved.any()} | {path.sample and path.sample.place}
+    on_a_grid = any(place and place.law in laws.ON_A_GRID for place in moved)
+    own, needed = path.first.tape.coarse, {}
+    for place, draws in own.items():
+        log_chance = math.fsum(each for _, each in draws)
+        if (place in moved or (on_a_grid and place.law in laws.ON_A_GRID)) and log_chance < 0:
+            runs = -1 / math.expm1(log_chance)  # until fresh draws differ, on average
+            if runs <= _FEW_REPEATS or (
+                runs <= _MOST_REPEATS and path.program.affords(runs, _REPEAT_SECONDS)
+            ):
+                needed[place] = max(2, math.ceil(_LOG_SURE / log_chance))
+    while needed:
+        again = path.again(path.script()).tape.coarse
+        needed = {place: runs - 1 for place, runs in needed.items() if again.get(place) == own[place]}
+        if fixed := sorted((place for place, runs in needed.items() if runs <= 0), key=str):
+            path.leads.append(
+                Lead(SEED, f"{fixed[0]} draws the same on every run, as from a fixed seed.", fixed[0])
+            )
+            return
 
 
 def _has_seed(key: Any, value: Any) -> bool:

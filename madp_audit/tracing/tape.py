@@ -13,6 +13,7 @@ import numpy as np
 from madp_audit.tracing import laws
 from madp_audit.tracing.places import Place, Places
 
+_MOST_COARSE = 64
 MAX_NOISY_VALUES = 200_000_000
 # What a draw is, if it is no additive noise.
 INITIAL, CONTINUOUS, DISCRETE, INDICES = "initial", "continuous", "discrete", "indices"
@@ -190,6 +191,8 @@ class Tape:
         self.zeroed: set[Place] = set()
         self.repeating: set[Place] = set()
         self.constants: set[Place] = set()
+        # For places with few outcomes: their first own draws, each with a bound on its log chance.
+        self.coarse: dict[Place, list[tuple[float, float]]] = {}
         # Pairs of places that made the same draw.
         self.twins: set[tuple[Place, Place]] = set()
         # The draws that went into a sum of two noises, beside those that it is known by.
@@ -203,15 +206,15 @@ class Tape:
         self._added: dict[tuple[int, int], tuple[Any, ...]] = {}
         self._ranges: dict[int, tuple[float, float]] = {}
 
-    def repeat(self, place: Place, arguments: Any, value: Any, scale: Any = None) -> Any:
-        """Note a draw, and return the one to use in its stead."""
+    def repeat(self, place: Place, arguments: Any, value: Any, scale: Any = None, step: Any = None) -> Any:
+        """Note a draw, and return the one to use in its stead. `step` is that of its grid."""
         if place in self.roles.constants:
             self.constants.add(place)
             return value
         turn = self._turns[place, arguments] = self._turns.get((place, arguments), -1) + 1
         key = (place, arguments, turn)
         if (old := self.script.draws.get(key)) is not None:
-            if _same_start(old.value, value):
+            if _same_start(_in_steps(old.value, step), _in_steps(value, step)):
                 self.repeating.add(place)
             if scale is None or scale is old.scale or np.all(scale == old.scale):
                 value = old.value
@@ -226,7 +229,12 @@ class Tape:
         if self.script.quiet and place.law != laws.UNIFORM and place not in self.roles.constants:
             return value * 0, None
         fresh = value
-        value = self.repeat(place, None if single else value.shape, value, scale)
+        step = (detail or 1.0) if place.law in laws.ON_A_GRID else None
+        if step and (room := self._room(place)):
+            widths = np.broadcast_to(scale, np.shape(value)).flat[:room] / step
+            for each, width in zip(np.ravel(value)[:room].tolist(), widths.tolist()):
+                self.coarse[place].append((each, _log_chance_on_a_grid(place.law, each / step, abs(width))))
+        value = self.repeat(place, None if single else value.shape, value, scale, step)
         if place in self.script.scrambled:
             value = value + 1 if place.law in laws.ON_A_GRID else value * 0.61
         if place in self.roles.constants or place in self.roles.plain:
@@ -339,12 +347,19 @@ class Tape:
     def decide(self, law: str, chances: Any, outcome: Any) -> Any:
         """Note coins with these chances, or choices among them, and return the outcomes to use."""
         place = self.places.at(self.places.route(), law)
+        own = np.ravel(outcome)[: self._room(place)].astype(int)
         if law == laws.COIN:
+            heads = np.broadcast_to(chances, np.shape(outcome)).flat[: own.size]
+            self.coarse[place] += zip(own.tolist(), np.log(np.where(own, heads, 1 - heads)).tolist())
             return self.site(place, chances, outcome, 1.0, self.time, None, None)
         chances = np.array(chances, dtype=float)
+        self.coarse[place] += zip(own.tolist(), np.log(chances[own] / chances.sum()).tolist())
         chosen = self.site(place, 0.0, outcome, 1.0, self.time, None, chances / chances.sum())
         # What another run chose may not be on offer in this one.
         return chosen if np.all(chosen < len(chances)) else outcome
+
+    def _room(self, place: Place) -> int:
+        return _MOST_COARSE - len(self.coarse.setdefault(place, []))
 
     def take_back(self, place: Place) -> SiteRecord:
         """Forget the last site at `place`, which turned out to be half of one."""
@@ -381,6 +396,28 @@ def _fingerprint(value: Any, scale: Any) -> Any:
     if value.dtype == np.float64:
         return f"{units[0]:.13e}"
     return tuple(units.astype(np.float16 if units.size == 8 else np.float32).tolist())
+
+
+def _log_chance_on_a_grid(law: str, steps: float, width: float) -> float:
+    """An upper bound for a draw of so many steps, at a scale of `width` steps."""
+    if round(steps) != (law == laws.GEOMETRIC):
+        return -math.log(2)  # any value but the likeliest
+    if not width:
+        return 0.0
+    next_to_mode = math.exp(-0.5 / width**2 if law == laws.DISCRETE_GAUSSIAN else -1 / width)
+    return -math.log1p(next_to_mode)
+
+
+def _in_steps(value: Any, step: Any) -> Any:
+    """A draw as integers if it lies on a grid, where equal values are no surprise; or else as it is."""
+    if isinstance(value, float):
+        units = value / (step or 1)
+        return round(units) if math.isfinite(units) and (step or units.is_integer()) else value
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        units = value.flat[:64] / (step or 1)
+        if np.all(np.abs(units) < 2**62) and (step or np.array_equal(units, np.rint(units))):
+            return np.rint(units).astype(np.int64)
+    return value
 
 
 def _same_start(old: Any, new: Any) -> bool:

@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from madp_audit import trace
+from madp_audit import mechanisms, trace
 from tests.hiding_programs import CORRECT, FAULTY
 
 # Parts of the names of programs that take many runs.
@@ -65,3 +66,25 @@ def test_a_rare_branch_that_spends_more_but_keeps_to_the_claim_passes():
         return x + rng.laplace(0, 1 if rng.random() < 1e-4 else 3)
 
     assert trace(usually_wider, pairs=[(0.0, 1.0)], epsilon=1, workers=1, rng=0).verdict == "not_refuted"
+
+
+WITH_FEW_OUTCOMES = {
+    "our noise": lambda x, rng: x + mechanisms.DiscreteLaplace(1.0).sample(rng),
+    "a finer grid": lambda x, rng: x + mechanisms.DiscreteLaplace(1.0, grid=0.25).sample(rng, 1),
+    "two geometric draws": lambda x, rng: x + rng.geometric(0.6) - rng.geometric(0.6),
+    "a coin": lambda x, rng: rng.binomial(1, 0.3 if x == 1 else 0.7),
+    "a choice": lambda x, rng: rng.choice(3, p=[0.5, 0.3, 0.2] if x == 1 else [0.2, 0.3, 0.5]),
+}
+
+
+@pytest.mark.parametrize("name", WITH_FEW_OUTCOMES)
+def test_a_fixed_seed_behind_few_outcomes_is_told_from_chance(name):
+    release, settings = (
+        WITH_FEW_OUTCOMES[name],
+        {"pairs": [(1, 2)], "epsilon": 1, "samples": 100, "workers": 1},
+    )
+    for seed in range(6):
+        seeded = trace(lambda x, seed=seed: release(x, np.random.default_rng(seed)), **settings, rng=0)
+        assert seeded.verdict != "not_refuted", seeded
+        fresh = trace(release, **settings, rng=seed)
+        assert fresh.verdict == "not_refuted", fresh
