@@ -13,7 +13,7 @@ from madp_audit.sources.logs import numbers
 from madp_audit.sources.logs.dialect import HEAD_LINES, find_dialect
 
 MAX_BYTES = 2**30
-_MISSING_NUMBERS = frozenset({"", "NA", "N/A", "#N/A", "null", "NULL", "None"})
+_MISSING_NUMBERS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"})
 
 
 def read_frame(path: Path) -> Any:
