@@ -155,6 +155,7 @@ def test_a_long_pair_is_shown_by_its_difference(first, second, shown):
         "\ufeffuser;country;spend\r\n1;NA;1,5\r\n2;DE;\r\n\r\n".encode(),
         "user\tcountry\tspend\n1\tNA\t1.5\n2\tDE\tNA\n".encode("utf-16"),
         b',user,country,spend\n0,1,"NA",1.5\n1,2,DE,\n',
+        b"user,country,spend\n1,NA,1.5\n2,DE,n/a\n",
     ],
 )
 def test_a_table_is_read_as_people_save_it(content, tmp_path):
