@@ -272,9 +272,10 @@ class Search:
         coins, start, spends = first.reading["coins"], time.monotonic(), [first]
         for tried in range(_OTHER_PATHS_WITH_COINS if coins else _OTHER_PATHS):
             varies = any(not _close(spend, first) for spend in spends)
-            if tried > coins and (
-                time.monotonic() - start > _PATH_SECONDS * (1 + 10 * coins) or not (coins or varies)
-            ):
+            # To stop before anything has moved would leave no verdict, so a busy machine gets longer.
+            unseen = coins and not any(spend.reading["upper"] for spend in spends)
+            seconds = _PATH_SECONDS * (100 if unseen else 1 + 10 * coins)
+            if tried > coins and (time.monotonic() - start > seconds or not (coins or varies)):
                 break
             if not (spend := self._noted(self.read(first.pair, control=False))).is_told:
                 return
