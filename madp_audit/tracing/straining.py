@@ -226,7 +226,8 @@ def _leaks(path: Path, place: Place, noisy: dict[Place, Any]) -> bool:
     if found := leads.at_sites(rare):
         path.leads.append(replace(found[0], text=f"After a rare draw at {place}: {found[0].text}"))
         return True
-    if _cost(lines) <= 1.01 * _cost((path.costliest or path).lines):
+    cost = _cost(lines)
+    if cost <= 1.01 * _cost(path.lines):
         return False
     known = {line.place for line in path.lines}
     if new := [line for line in lines if line.place not in known and line.is_additive and line.moved.any()]:
@@ -235,7 +236,8 @@ def _leaks(path: Path, place: Place, noisy: dict[Place, Any]) -> bool:
         )
         return True
     # Where sites count through a table or a sample, their plain sum says too much.
-    if not (path.tables or path.samples) and all(line.counted is None for line in path.lines):
+    is_plain = not (path.tables or path.samples) and all(line.counted is None for line in path.lines)
+    if is_plain and cost > _cost((path.costliest or path).lines):
         path.costliest = rare
     return False
 
